@@ -1,0 +1,83 @@
+use std::ops::RangeInclusive;
+
+use crate::{Error, LayoutKey, Result, UnixTime};
+
+/// Hands out ranges of time, and never the same range of one node twice.
+///
+/// A store keeps one *mark* for each layout and node: the end of the last grant. A generator calls
+/// its store from one background thread, so the methods may block.
+pub trait Store: Send {
+    /// Moves a node's mark up to at least `request.until`, durably, and returns the range.
+    ///
+    /// Keep the node of the last grant while it is still held. Return [`Error::NoFreeNode`] rather
+    /// than wait for one.
+    fn grant(&mut self, scope: &Scope, request: &GrantRequest) -> Result<Grant>;
+
+    /// Gives up the node. No ID has a time at or after `unused_from`, so the mark may move back to
+    /// there, though never below the grant's start.
+    fn release(&mut self, unused_from: UnixTime) -> Result<()>;
+
+    /// Whether marks outlive the process. If not, the generator never runs ahead of the clock.
+    fn is_durable(&self) -> bool {
+        true
+    }
+}
+
+/// The marks that a generator may use.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Scope {
+    /// The generator's layout.
+    pub layout: LayoutKey,
+    /// The nodes to choose from.
+    pub nodes: RangeInclusive<u64>,
+}
+
+impl Scope {
+    /// The error for when other generators hold all of these nodes.
+    pub fn no_free_node(&self) -> Error {
+        Error::NoFreeNode { first: *self.nodes.start(), last: *self.nodes.end() }
+    }
+}
+
+/// How much time a generator asks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct GrantRequest {
+    /// The next ID can be minted once a grant ends after this time.
+    pub needed: UnixTime,
+    /// Where the grant should end.
+    pub until: UnixTime,
+    /// No grant made so far under a healthy clock ends later. A store that may have lost its last
+    /// writes starts here.
+    pub horizon: UnixTime,
+}
+
+/// The ticks that start in `start..end`, for one holder of `node` alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Grant {
+    /// The node to mint as.
+    pub node: u64,
+    /// The mark that this holder found when it took the node. A renewal keeps it.
+    pub start: UnixTime,
+    /// The mark now.
+    pub end: UnixTime,
+}
+
+impl Grant {
+    /// The empty grant of a holder that has just taken `node` and found `mark`.
+    pub fn at_mark(node: u64, mark: UnixTime) -> Self {
+        Self { node, start: mark, end: mark }
+    }
+
+    /// This grant, renewed for `request`. Store its `end` before returning it.
+    #[must_use]
+    pub fn extended(self, request: &GrantRequest) -> Self {
+        let end = self.end.max(request.until);
+        Self { end, ..self }
+    }
+
+    /// The mark to leave when everything from `unused_from` on is given back.
+    pub fn mark_after_release(&self, unused_from: UnixTime) -> UnixTime {
+        unused_from.min(self.end).max(self.start)
+    }
+}
