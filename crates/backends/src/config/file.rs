@@ -1,0 +1,142 @@
+use std::collections::BTreeMap;
+use std::fmt;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{self, Path, PathBuf};
+use std::str::FromStr;
+
+use super::tables::{Document, Mistake};
+use crate::{GeneratorConfig, Layout};
+
+const SIZE_LIMIT: usize = 1 << 20;
+
+/// Layouts and generators, read from TOML.
+///
+/// ```
+/// use snowflake_id_backends::Config;
+///
+/// let config: Config = r#"
+///     [generators.orders]
+///     layout = "js53"
+///     node = "1-8"
+///     store = "volatile"
+/// "#.parse()?;
+/// let id = config.generator("orders")?.build()?.next_id()?;
+/// assert!(id.as_u64() < 1 << 53);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// The variable `SNOWFLAKE_ID_NODE` overrides every generator's node, and
+/// `SNOWFLAKE_ID_NODE_ORDERS` that of the generator `orders`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Config {
+    pub(super) layouts: BTreeMap<String, Layout>,
+    /// A generator that needs something from the environment fails only when it is asked for.
+    pub(super) generators: BTreeMap<String, Result<GeneratorConfig, ConfigError>>,
+}
+
+/// What is wrong with a configuration, and where.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ConfigError {
+    /// The file, if there is one.
+    pub path: Option<PathBuf>,
+    /// The line, counted from 1, if the fault has one.
+    pub line: Option<usize>,
+    /// The cause.
+    pub message: String,
+}
+
+impl fmt::Display for ConfigError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(path) = &self.path {
+            write!(f, "{}: ", path.display())?;
+        }
+        if let Some(line) = self.line {
+            write!(f, "line {line}: ")?;
+        }
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for ConfigError {}
+
+impl Config {
+    /// Reads a file of up to 1 MiB. Relative paths in it start from the file's folder.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
+        let path = path.as_ref();
+        let unreadable = |error: io::Error| ConfigError {
+            path: Some(path.to_owned()),
+            line: None,
+            message: error.to_string(),
+        };
+        let file = File::open(path).map_err(unreadable)?;
+        let text = io::read_to_string(file.take(SIZE_LIMIT as u64 + 1)).map_err(unreadable)?;
+        let mut folder = path::absolute(path).map_err(unreadable)?;
+        folder.pop();
+        Self::parse(&text, Some(path), &folder)
+    }
+
+    fn parse(text: &str, path: Option<&Path>, folder: &Path) -> Result<Self, ConfigError> {
+        let locate = |mistake: Mistake| ConfigError {
+            path: path.map(Path::to_owned),
+            line: (mistake.offset)
+                .map(|offset| text.bytes().take(offset).filter(|b| *b == b'\n').count() + 1),
+            message: mistake.message,
+        };
+        if text.len() > SIZE_LIMIT {
+            let message = "the configuration is larger than 1 MiB".to_owned();
+            return Err(locate(Mistake { offset: None, message }));
+        }
+        // Only the message is kept: toml's own rendering quotes the line, password and all.
+        let document: Document = toml::from_str(text).map_err(|error| {
+            locate(Mistake {
+                offset: error.span().map(|span| span.start),
+                message: error.message().to_owned(),
+            })
+        })?;
+        document.into_config(folder, &locate).map_err(locate)
+    }
+
+    /// The generator called `name`.
+    pub fn generator(&self, name: &str) -> Result<&GeneratorConfig, ConfigError> {
+        match self.generators.get(name) {
+            Some(generator) => generator.as_ref().map_err(Clone::clone),
+            None => {
+                let names: Vec<_> = self.generator_names().collect();
+                Err(ConfigError {
+                    path: None,
+                    line: None,
+                    message: format!("there is no generator {name:?}, only {names:?}"),
+                })
+            }
+        }
+    }
+
+    /// The generators' names, in alphabetical order.
+    pub fn generator_names(&self) -> impl Iterator<Item = &str> {
+        self.generators.keys().map(String::as_str)
+    }
+
+    /// The layout that `text` means: one named in this configuration, a preset or a definition.
+    pub fn layout(&self, text: &str) -> crate::Result<Layout> {
+        match self.layouts.get(&text.trim().to_lowercase()) {
+            Some(layout) => Ok(*layout),
+            None => text.parse(),
+        }
+    }
+
+    /// The layouts that this configuration names.
+    pub fn layouts(&self) -> impl Iterator<Item = (&str, &Layout)> {
+        let named = self.layouts.iter();
+        named.map(|(name, layout)| (name.as_str(), layout))
+    }
+}
+
+impl FromStr for Config {
+    type Err = ConfigError;
+
+    fn from_str(text: &str) -> Result<Self, ConfigError> {
+        Self::parse(text, None, Path::new(""))
+    }
+}

@@ -1,0 +1,71 @@
+use std::collections::HashMap;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+
+use crate::{Error, Grant, GrantRequest, LayoutKey, Result, Scope, Store, UnixTime};
+
+enum Entry {
+    Held,
+    Free { mark: UnixTime },
+}
+
+type Entries = HashMap<(LayoutKey, u64), Entry>;
+
+/// Keeps marks in this process's memory, so IDs **can repeat** after a restart with the clock
+/// behind, or if another process uses the node.
+///
+/// Generators of one process take turns on a node, and never run ahead of the clock. A process
+/// that forks after using this store cannot use it in the child.
+#[derive(Debug, Default)]
+pub struct VolatileStore {
+    held: Option<(LayoutKey, Grant)>,
+}
+
+impl VolatileStore {
+    /// A handle on the process's marks.
+    pub fn new() -> Self {
+        Self::default()
+    }
+}
+
+fn entries() -> Result<MutexGuard<'static, Entries>> {
+    static ENTRIES: LazyLock<(u32, Mutex<Entries>)> =
+        LazyLock::new(|| (std::process::id(), Mutex::default()));
+    let (owner, entries) = &*ENTRIES;
+    if *owner != std::process::id() {
+        return Err(Error::Forked);
+    }
+    Ok(entries.lock().unwrap_or_else(PoisonError::into_inner))
+}
+
+fn take_free_node(scope: &Scope) -> Result<Grant> {
+    let mut entries = entries()?;
+    let take = |node| match entries.insert((scope.layout, node), Entry::Held) {
+        Some(Entry::Held) => None,
+        Some(Entry::Free { mark }) => Some(Grant::at_mark(node, mark)),
+        None => Some(Grant::at_mark(node, UnixTime::MIN)),
+    };
+    let taken = scope.nodes.clone().find_map(take);
+    taken.ok_or_else(|| scope.no_free_node())
+}
+
+impl Store for VolatileStore {
+    fn grant(&mut self, scope: &Scope, request: &GrantRequest) -> Result<Grant> {
+        let grant = match self.held {
+            Some((_, grant)) => grant,
+            None => take_free_node(scope)?,
+        };
+        Ok(self.held.insert((scope.layout, grant.extended(request))).1)
+    }
+
+    fn release(&mut self, unused_from: UnixTime) -> Result<()> {
+        if let Some((layout, grant)) = self.held.take() {
+            let mark = grant.mark_after_release(unused_from);
+            entries()?.insert((layout, grant.node), Entry::Free { mark });
+        }
+        Ok(())
+    }
+
+    fn is_durable(&self) -> bool {
+        false
+    }
+}
