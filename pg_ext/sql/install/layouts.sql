@@ -1,0 +1,117 @@
+CREATE TYPE snowflake_layout;
+
+CREATE FUNCTION snowflake_id_state.layout_in(cstring) RETURNS snowflake_layout
+    AS 'MODULE_PATHNAME', 'snowflake_layout_in' LANGUAGE c STABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION snowflake_id_state.layout_receive(internal) RETURNS snowflake_layout
+    AS 'MODULE_PATHNAME', 'snowflake_layout_receive' LANGUAGE c STABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION snowflake_id_state.layout_out(snowflake_layout) RETURNS cstring
+    AS 'textout' LANGUAGE internal IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION snowflake_id_state.layout_send(snowflake_layout) RETURNS bytea
+    AS 'textsend' LANGUAGE internal IMMUTABLE STRICT PARALLEL SAFE;
+
+CREATE TYPE snowflake_layout (
+    INPUT = snowflake_id_state.layout_in,
+    OUTPUT = snowflake_id_state.layout_out,
+    RECEIVE = snowflake_id_state.layout_receive,
+    SEND = snowflake_id_state.layout_send,
+    LIKE = pg_catalog.text
+);
+COMMENT ON TYPE snowflake_layout IS 'the fields, epoch and tick of an ID; written as a name or a whole definition';
+
+-- Some drivers bind a string as text or varchar.
+CREATE FUNCTION snowflake_id_state.layout_from_text(text) RETURNS snowflake_layout
+    AS 'MODULE_PATHNAME', 'snowflake_layout_from_text' LANGUAGE c STABLE STRICT PARALLEL SAFE;
+CREATE CAST (text AS snowflake_layout) WITH FUNCTION snowflake_id_state.layout_from_text(text) AS IMPLICIT;
+CREATE CAST (varchar AS snowflake_layout) WITH FUNCTION snowflake_id_state.layout_from_text(text) AS IMPLICIT;
+
+CREATE FUNCTION snowflake_id_state.define_layout(fields text, epoch timestamptz, tick interval) RETURNS snowflake_layout
+    AS 'MODULE_PATHNAME', 'snowflake_layout_define' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION snowflake_id_state.describe_layout(snowflake_layout) RETURNS jsonb
+    AS 'MODULE_PATHNAME', 'snowflake_layout_describe' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION snowflake_id_state.preset_names() RETURNS jsonb
+    AS 'MODULE_PATHNAME', 'snowflake_layout_presets' LANGUAGE c STABLE STRICT PARALLEL SAFE;
+
+CREATE TABLE snowflake_id_state.layouts (
+    name text COLLATE pg_catalog."C" PRIMARY KEY,
+    definition snowflake_layout NOT NULL
+);
+SELECT pg_catalog.pg_extension_config_dump('snowflake_id_state.layouts', '');
+
+CREATE VIEW snowflake_layouts AS
+SELECT known.name, known.definition, known.is_preset, described.*
+FROM (
+    SELECT name, snowflake_id_state.layout_from_text(name) AS definition, true AS is_preset
+    FROM pg_catalog.jsonb_array_elements_text(snowflake_id_state.preset_names()) AS name
+    UNION ALL
+    SELECT name COLLATE pg_catalog."default", definition, false FROM snowflake_id_state.layouts
+) AS known,
+pg_catalog.jsonb_to_record(snowflake_id_state.describe_layout(known.definition)) AS described (
+    fields text, epoch timestamptz, tick interval, expires_at timestamptz, nodes bigint, ids_per_second double precision
+);
+COMMENT ON VIEW snowflake_layouts IS 'the presets and the named layouts, with their capacity and expiry';
+
+CREATE FUNCTION snowflake_create_layout(name text, fields text, epoch timestamptz, tick interval DEFAULT '1 ms')
+RETURNS snowflake_layout
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    clean_name text := lower(btrim(name) COLLATE "C");
+    wanted text := snowflake_id_state.define_layout(fields, epoch, tick);
+    existing text;
+BEGIN
+    IF clean_name IS NULL OR wanted IS NULL THEN
+        RAISE EXCEPTION 'a layout needs a name, fields, an epoch and a tick, and one is null'
+            USING ERRCODE = 'null_value_not_allowed', HINT = 'Leave the tick out for 1 ms.';
+    ELSIF clean_name COLLATE "C" !~ '^[a-z][a-z0-9_]{0,62}$' THEN
+        RAISE EXCEPTION 'invalid layout name %', quote_literal(left(name, 80))
+            USING ERRCODE = 'invalid_name', HINT = 'Use 1 to 63 letters, digits or underscores, starting with a letter.';
+    ELSIF epoch > clock_timestamp() THEN
+        RAISE EXCEPTION 'epoch % is in the future: it must be from the year 1900 to now', epoch
+            USING ERRCODE = 'invalid_parameter_value', HINT = 'No ID can be minted before the epoch.';
+    END IF;
+    IF NOT snowflake_id_state.preset_names() ? clean_name THEN
+        INSERT INTO snowflake_id_state.layouts VALUES (clean_name, wanted) ON CONFLICT DO NOTHING;
+    END IF;
+    existing := snowflake_id_state.layout_from_text(clean_name);
+    IF existing <> wanted THEN
+        RAISE EXCEPTION 'layout "%" already exists, as %', clean_name, existing
+            USING ERRCODE = 'duplicate_object', HINT = 'Choose another name, or call snowflake_drop_layout() first.';
+    END IF;
+    RETURN wanted;
+END $$;
+
+-- A literal, a date and a timestamp come to these three. Each has no zone or may have none, and
+-- must mean the same instant whatever the session's TimeZone and DateStyle.
+CREATE FUNCTION snowflake_create_layout(name text, fields text, epoch text, tick interval DEFAULT '1 ms')
+RETURNS snowflake_layout
+LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT @extschema@.snowflake_create_layout(name, fields, snowflake_id_state.parse_epoch(epoch), tick)
+$$;
+CREATE FUNCTION snowflake_create_layout(name text, fields text, epoch timestamp, tick interval DEFAULT '1 ms')
+RETURNS snowflake_layout
+LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT @extschema@.snowflake_create_layout(name, fields, epoch AT TIME ZONE 'UTC', tick)
+$$;
+CREATE FUNCTION snowflake_create_layout(name text, fields text, epoch date, tick interval DEFAULT '1 ms')
+RETURNS snowflake_layout
+LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT @extschema@.snowflake_create_layout(name, fields, epoch::timestamp, tick)
+$$;
+CREATE FUNCTION snowflake_id_state.parse_epoch(text) RETURNS timestamptz
+    AS 'MODULE_PATHNAME', 'snowflake_layout_epoch' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+
+COMMENT ON FUNCTION snowflake_create_layout(text, text, timestamptz, interval) IS 'names a layout';
+COMMENT ON FUNCTION snowflake_create_layout(text, text, text, interval) IS 'names a layout; an epoch with no zone is UTC';
+COMMENT ON FUNCTION snowflake_create_layout(text, text, timestamp, interval) IS 'names a layout; the epoch is UTC';
+COMMENT ON FUNCTION snowflake_create_layout(text, text, date, interval) IS 'names a layout; the epoch is midnight UTC';
+
+CREATE FUNCTION snowflake_drop_layout(name text) RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    DELETE FROM snowflake_id_state.layouts AS layout
+    WHERE layout.name = lower(btrim(snowflake_drop_layout.name) COLLATE "C");
+    IF NOT FOUND THEN
+        RAISE EXCEPTION 'there is no custom layout %', quote_nullable(left(name, 80))
+            USING ERRCODE = 'undefined_object', HINT = 'The view snowflake_layouts lists the layouts. Presets cannot be dropped.';
+    END IF;
+END $$;
+COMMENT ON FUNCTION snowflake_drop_layout(text) IS 'forgets a name; whatever was defined with it keeps the definition';

@@ -1,0 +1,27 @@
+//! The `snowflake_id` extension: core's minting algorithm on shared memory and a WAL-logged mark.
+
+mod functions;
+mod layouts;
+mod mint;
+#[allow(unsafe_code)]
+mod postgres;
+mod refusal;
+mod settings;
+
+use pgrx::{extension_sql_file, pg_guard};
+
+pgrx::pg_module_magic!(name, version);
+
+// The install script, in order. `cargo xtask` reads this list too.
+extension_sql_file!("../sql/install/state.sql", name = "state");
+extension_sql_file!("../sql/install/layouts.sql", name = "layouts", requires = ["state"]);
+extension_sql_file!("../sql/install/mint.sql", name = "mint", requires = ["layouts"]);
+extension_sql_file!("../sql/install/compute.sql", name = "compute", requires = ["mint"]);
+extension_sql_file!("../sql/install/admin.sql", name = "admin", requires = ["compute"]);
+extension_sql_file!("../sql/install/privileges.sql", name = "privileges", finalize);
+
+#[pg_guard]
+extern "C-unwind" fn _PG_init() {
+    settings::define();
+    mint::reserve_shared_memory();
+}

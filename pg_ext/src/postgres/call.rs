@@ -1,0 +1,226 @@
+//! The function-call interface, written by hand because `#[pg_extern]` costs as much as minting.
+
+use std::ffi::{CStr, CString};
+use std::marker::PhantomData;
+use std::slice;
+
+use pgrx::pg_sys::{self, Datum, FunctionCallInfo};
+use pgrx::{FromDatum, IntoDatum, PgMemoryContexts};
+use snowflake_id_backends::{Id, UnixTime};
+
+use super::backend::from_timestamptz;
+use crate::refusal::Result;
+
+/// Exports a `STRICT` C function. Its SQL declaration must match the arguments that it reads.
+///
+/// `quick` runs first and unguarded, so it must neither panic nor call anything that can raise an
+/// error. If it returns `None`, the body runs under pgrx's guard. `Cache` is the type kept between
+/// calls from one place in a query.
+macro_rules! sql_function {
+    ($name:ident, $cache:ty, $quick:expr, $body:expr) => {
+        #[allow(unsafe_code)]
+        const _: () = {
+            use pgrx::pg_sys::{Datum, FunctionCallInfo, Pg_finfo_record};
+            use $crate::postgres::call::Call;
+
+            #[unsafe(export_name = concat!("pg_finfo_", stringify!($name)))]
+            extern "C" fn info() -> &'static Pg_finfo_record {
+                &Pg_finfo_record { api_version: 1 }
+            }
+
+            #[unsafe(no_mangle)]
+            unsafe extern "C-unwind" fn $name(info: FunctionCallInfo) -> Datum {
+                // SAFETY: PostgreSQL passes a valid call, and only this function fills its cache.
+                unsafe { Call::<$cache>::dispatch(info, $quick, $body) }
+            }
+        };
+    };
+    ($name:ident, $body:expr) => {
+        sql_function!($name, (), |_| None, $body);
+    };
+}
+pub(crate) use sql_function;
+
+pub(crate) struct Call<Cache = ()>(FunctionCallInfo, PhantomData<Cache>);
+
+struct Cached<T> {
+    is_constant: bool,
+    value: T,
+    arguments: Vec<Vec<u8>>,
+}
+
+impl<Cache> Call<Cache> {
+    /// # Safety
+    /// `info` must be a live call with no null argument, whose `fn_extra` is null or was set by a
+    /// `Call` of this same type.
+    #[inline(always)]
+    pub(crate) unsafe fn dispatch(
+        info: FunctionCallInfo,
+        quick: impl FnOnce(&Self) -> Option<Datum>,
+        body: fn(&mut Self) -> Result<Datum>,
+    ) -> Datum {
+        match quick(&Self(info, PhantomData)) {
+            Some(datum) => datum,
+            None => Self(info, PhantomData).guarded(body),
+        }
+    }
+
+    #[inline(never)]
+    fn guarded(mut self, body: fn(&mut Self) -> Result<Datum>) -> Datum {
+        let run = || body(&mut self).unwrap_or_else(|refusal| refusal.raise());
+        // SAFETY: the guard may jump over this frame and `dispatch`; neither has anything to drop.
+        unsafe { pg_sys::panic::pgrx_extern_c_guard(run) }
+    }
+
+    #[inline]
+    fn datum(&self, index: usize) -> Datum {
+        // SAFETY: the SQL declaration has this argument.
+        unsafe { (*(*self.0).args.as_ptr().add(index)).value }
+    }
+
+    #[inline]
+    pub(crate) fn bigint(&self, index: usize) -> i64 {
+        self.datum(index).value() as i64
+    }
+
+    #[inline]
+    pub(crate) fn timestamptz(&self, index: usize) -> UnixTime {
+        from_timestamptz(self.bigint(index))
+    }
+
+    /// The microseconds of an interval, taking a month as 30 days.
+    pub(crate) fn interval(&self, index: usize) -> i128 {
+        // SAFETY: the SQL declaration makes this an interval, which is passed by reference.
+        let interval = unsafe { *self.datum(index).cast_mut_ptr::<pg_sys::Interval>() };
+        let days = i128::from(interval.month) * 30 + i128::from(interval.day);
+        days * 86_400_000_000 + i128::from(interval.time)
+    }
+
+    /// A `text`, `bytea` or `snowflake_layout`.
+    pub(crate) fn bytes(&self, index: usize) -> &[u8] {
+        // SAFETY: the SQL declaration makes this a varlena. A detoasted copy outlives the call.
+        unsafe { <&[u8]>::from_datum(self.datum(index), false) }.unwrap_or_default()
+    }
+
+    pub(crate) fn cstring(&self, index: usize) -> &[u8] {
+        // SAFETY: the SQL declaration makes this a cstring.
+        unsafe { CStr::from_ptr(self.datum(index).cast_mut_ptr()) }.to_bytes()
+    }
+
+    /// The rest of the message that a type's receive function is given.
+    pub(crate) fn message(&self, index: usize) -> &[u8] {
+        let message = self.datum(index).cast_mut_ptr::<pg_sys::StringInfoData>();
+        // SAFETY: a receive function's argument is a StringInfo, which outlives the call.
+        unsafe {
+            let length = (*message).len - (*message).cursor;
+            let start = pg_sys::pq_getmsgbytes(message, length);
+            slice::from_raw_parts(start.cast(), length as usize)
+        }
+    }
+
+    /// The cached value, if the arguments that it was made from cannot have changed.
+    #[inline]
+    pub(crate) fn constant(&self) -> Option<&Cache> {
+        let cached = self.slot()?;
+        cached.is_constant.then_some(&cached.value)
+    }
+
+    /// The value that `make` derives from the varlena arguments at `indexes`, made again only when
+    /// they change.
+    pub(crate) fn cached(
+        &mut self,
+        indexes: &[usize],
+        make: impl FnOnce(&Self) -> Result<Cache>,
+    ) -> Result<&Cache> {
+        let arguments = || indexes.iter().map(|index| self.bytes(*index));
+        let is_current = |cached: &Cached<Cache>| {
+            cached.is_constant || arguments().eq(cached.arguments.iter().map(Vec::as_slice))
+        };
+        if !self.slot().is_some_and(is_current) {
+            let cached = Cached {
+                value: make(self)?,
+                is_constant: indexes.iter().all(|index| self.is_literal(*index)),
+                arguments: arguments().map(<[u8]>::to_vec).collect(),
+            };
+            self.store(cached);
+        }
+        Ok(&self.slot().expect("stored above").value)
+    }
+
+    #[inline]
+    fn slot(&self) -> Option<&Cached<Cache>> {
+        // SAFETY: `fn_extra` is null or was set by `store`, and lives as long as `flinfo`.
+        unsafe { (*self.0).flinfo.as_ref()?.fn_extra.cast::<Cached<Cache>>().as_ref() }
+    }
+
+    fn store(&mut self, cached: Cached<Cache>) {
+        // SAFETY: as in `slot`; `&mut self` shows that nothing borrows the old value.
+        unsafe {
+            let function = (*self.0).flinfo.as_mut().expect("called without an FmgrInfo");
+            match function.fn_extra.cast::<Cached<Cache>>().as_mut() {
+                Some(old) => *old = cached,
+                None => {
+                    let mut context = PgMemoryContexts::For(function.fn_mcxt);
+                    function.fn_extra = context.leak_and_drop_on_delete(cached).cast();
+                }
+            }
+        }
+    }
+
+    /// `get_fn_expr_arg_stable` will not do: it accepts parameters, and PL/pgSQL changes those
+    /// while keeping `fn_extra`.
+    fn is_literal(&self, index: usize) -> bool {
+        // SAFETY: each node's tag is checked before it is cast, and the list's length before use.
+        unsafe {
+            let expression = (*self.0).flinfo.as_ref().map(|function| function.fn_expr);
+            expression
+                .filter(|node| pgrx::is_a(*node, pg_sys::NodeTag::T_FuncExpr))
+                .and_then(|node| (*node.cast::<pg_sys::FuncExpr>()).args.as_ref())
+                .filter(|arguments| index < arguments.length as usize)
+                .map(|arguments| (*arguments.elements.add(index)).ptr_value)
+                .is_some_and(|argument| pgrx::is_a(argument.cast(), pg_sys::NodeTag::T_Const))
+        }
+    }
+}
+
+/// A `text` or a `snowflake_layout`, which are laid out alike.
+pub(crate) fn text_datum(text: &str) -> Datum {
+    text.into_datum().expect("text is never null")
+}
+
+pub(crate) fn jsonb_datum(value: &serde_json::Value) -> Datum {
+    let json = CString::new(value.to_string()).expect("JSON escapes NUL");
+    // SAFETY: `jsonb_in` takes one cstring and copies it.
+    let datum = unsafe {
+        pgrx::direct_function_call_as_datum(pg_sys::jsonb_in, &[Some(json.as_ptr().into())])
+    };
+    datum.expect("jsonb_in never returns null")
+}
+
+/// A `bigint[]` of `count` IDs, which `fill` writes in place.
+pub(crate) fn id_array(count: u32, fill: impl FnOnce(&mut [Id]) -> Result<()>) -> Result<Datum> {
+    #[repr(C)]
+    struct Header {
+        array: pg_sys::ArrayType,
+        length: u32,
+        lower_bound: u32,
+    }
+    let size = size_of::<Header>() + count as usize * size_of::<Id>();
+    // SAFETY: `palloc0` raises an error past 1 GB, and otherwise returns `size` zeroed bytes
+    // aligned to 8. The header is 24 bytes, and `Id` is a `u64` for which zero is valid.
+    let (header, ids) = unsafe {
+        let header = pg_sys::palloc0(size).cast::<Header>();
+        pgrx::set_varsize_4b(header.cast(), size as i32);
+        let ids = slice::from_raw_parts_mut(header.add(1).cast(), count as usize);
+        (&mut *header, ids)
+    };
+    fill(ids)?;
+    if count == 0 {
+        // SAFETY: it takes only a type.
+        return Ok(unsafe { pg_sys::construct_empty_array(pg_sys::INT8OID) }.into());
+    }
+    header.array.ndim = 1;
+    header.array.elemtype = pg_sys::INT8OID;
+    (header.length, header.lower_bound) = (count, 1);
+    Ok(std::ptr::from_mut(header).into())
+}

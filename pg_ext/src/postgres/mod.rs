@@ -1,0 +1,11 @@
+//! Safe wrappers around PostgreSQL's C interface. All of the extension's `unsafe` is here.
+//!
+//! A backend has one thread, and everything here runs on it. Calls through `pg_sys` turn a
+//! PostgreSQL error into a Rust panic, which unwinds to a guard that raises the error again.
+
+pub(crate) mod backend;
+pub(crate) mod call;
+pub(crate) mod guc;
+pub(crate) mod query;
+pub(crate) mod sequence;
+pub(crate) mod shared_memory;

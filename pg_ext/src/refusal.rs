@@ -1,0 +1,66 @@
+use pgrx::pg_sys::panic::ErrorReport;
+use pgrx::{PgLogLevel, PgSqlErrorCode as Code};
+use snowflake_id_backends::Error;
+
+pub(crate) type Result<T> = std::result::Result<T, Refusal>;
+
+/// An error on its way to the client. Each has a SQLSTATE and a hint.
+pub(crate) struct Refusal {
+    code: Code,
+    pub(crate) message: String,
+    pub(crate) hint: &'static str,
+}
+
+impl Refusal {
+    pub(crate) fn new(code: Code, message: impl ToString, hint: &'static str) -> Self {
+        let message = message.to_string();
+        Self { code, message, hint }
+    }
+
+    pub(crate) fn with_hint(self, hint: &'static str) -> Self {
+        Self { hint, ..self }
+    }
+
+    /// Unwinds to the enclosing guard, which hands the error to PostgreSQL.
+    pub(crate) fn raise(self) -> ! {
+        self.report(PgLogLevel::ERROR);
+        unreachable!("an error report does not return")
+    }
+
+    pub(crate) fn report(self, level: PgLogLevel) {
+        let report = ErrorReport::new(self.code, self.message, "snowflake_id");
+        report.set_hint(self.hint).report(level);
+    }
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        let (code, hint) = match &error {
+            Error::Layout(_) => (
+                Code::ERRCODE_INVALID_PARAMETER_VALUE,
+                "A definition looks like 'timestamp:41,node:10,sequence:12;epoch=2025-01-01;tick=1ms'.",
+            ),
+            Error::UnknownLayout(_) => (
+                Code::ERRCODE_UNDEFINED_OBJECT,
+                "The view snowflake_layouts lists the layouts; snowflake_create_layout() names a new one.",
+            ),
+            Error::Invalid { .. } => (
+                Code::ERRCODE_INVALID_PARAMETER_VALUE,
+                "Correct the value and try again; nothing was changed.",
+            ),
+            Error::OutOfRange { .. } => (
+                Code::ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE,
+                "Check that the layout is the right one; snowflake_layouts shows what each holds.",
+            ),
+            Error::OutsideLifetime { .. } => (
+                Code::ERRCODE_DATETIME_FIELD_OVERFLOW,
+                "Check the date and the server's clock, or use a layout whose life covers this time.",
+            ),
+            _ => (
+                Code::ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+                "Check the server's clock, the view snowflake_status and snowflake_id.on_rollback.",
+            ),
+        };
+        Self::new(code, error, hint)
+    }
+}
