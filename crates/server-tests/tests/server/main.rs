@@ -1,0 +1,1 @@
+//! The extension, tested as its users meet it: through real servers and connections.

@@ -1,0 +1,16 @@
+//! Throw-away PostgreSQL servers. They listen on a socket in their own temporary folder, run as
+//! `nobody` when started by root, and stop when their owner does.
+
+mod cluster;
+mod fake_clock;
+mod installation;
+mod process;
+mod sql;
+
+pub use cluster::{Cluster, Options};
+pub use fake_clock::FakeClock;
+pub use installation::Installation;
+pub use process::{
+    eventually, is_root, output, signal, supervised, unprivileged, unprivileged_folder,
+};
+pub use sql::Sql;

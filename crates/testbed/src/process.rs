@@ -1,0 +1,76 @@
+#![allow(unsafe_code)]
+
+use std::os::unix::fs::{PermissionsExt, chown};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use anyhow::{Context, Result, ensure};
+use tempfile::TempDir;
+
+const NOBODY: u32 = 65534;
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub fn is_root() -> bool {
+    // SAFETY: `geteuid` has no preconditions.
+    unsafe { libc::geteuid() == 0 }
+}
+
+/// Makes `command` run as `nobody` if we are root, whom PostgreSQL refuses and permissions ignore.
+pub fn unprivileged(command: &mut Command) -> &mut Command {
+    if is_root() {
+        command.uid(NOBODY).gid(NOBODY);
+    }
+    command
+}
+
+/// A temporary folder that belongs to the user of [`unprivileged`] commands.
+pub fn unprivileged_folder() -> Result<TempDir> {
+    // Not `TMPDIR`: `nobody` may be unable to enter it, and a socket's path must be short.
+    let folder = tempfile::Builder::new().prefix("snowflake-id-").tempdir_in("/tmp")?;
+    fs::set_permissions(&folder, fs::Permissions::from_mode(0o700))?;
+    if is_root() {
+        chown(&folder, Some(NOBODY), Some(NOBODY))?;
+    }
+    Ok(folder)
+}
+
+/// Has the kernel send `signal` to `command`'s process when the thread that starts it ends.
+pub fn supervised(command: &mut Command, signal: i32) -> &mut Command {
+    // SAFETY: `prctl` is a plain system call, which is allowed between `fork` and `exec`.
+    #[cfg(target_os = "linux")]
+    unsafe {
+        command.pre_exec(move || {
+            libc::prctl(libc::PR_SET_PDEATHSIG, signal);
+            Ok(())
+        });
+    }
+    command
+}
+
+/// Sends `signal` to a process that the caller started. False if it is gone.
+pub fn signal(pid: u32, signal: i32) -> bool {
+    // SAFETY: `kill` touches none of our memory.
+    pid > 1 && unsafe { libc::kill(pid.cast_signed(), signal) == 0 }
+}
+
+/// Runs `command` and returns what it printed, or fails with all of its output.
+pub fn output(command: &mut Command) -> Result<String> {
+    let program = command.get_program().to_owned();
+    let ended = command.output().with_context(|| format!("cannot run {program:?}"))?;
+    let stdout = String::from_utf8_lossy(&ended.stdout);
+    let stderr = String::from_utf8_lossy(&ended.stderr);
+    ensure!(ended.status.success(), "{program:?} failed:\n{stdout}{stderr}");
+    Ok(stdout.trim_end().to_owned())
+}
+
+/// Polls `check` until it holds, for up to a minute.
+pub fn eventually(what: &str, mut check: impl FnMut() -> Result<bool>) -> Result<()> {
+    let started = Instant::now();
+    while !check()? {
+        ensure!(started.elapsed() < PATIENCE, "gave up waiting until {what}");
+        thread::sleep(Duration::from_millis(10));
+    }
+    Ok(())
+}

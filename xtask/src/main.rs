@@ -1,0 +1,61 @@
+//! `cargo xtask`: one file for each task, and three that they share (`system`, `servers` and
+//! `extension`).
+
+mod demo;
+mod extension;
+mod servers;
+mod shell;
+mod system;
+mod test;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+use servers::Selection;
+use testbed::Installation;
+
+/// Each task installs what it needs, uses throw-away servers and leaves nothing running.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Fill a table by column default, crash the server, set its clock back and carry on
+    Demo(Selection),
+    /// Run the tests
+    Test(test::Arguments),
+    /// Build the extension and install it into a PostgreSQL
+    Install {
+        /// That PostgreSQL's pg_config
+        #[arg(long, value_name = "PATH", default_value = "pg_config")]
+        pg_config: PathBuf,
+    },
+    /// Install what is missing, and print the path of each pg_config
+    Setup(Selection),
+}
+
+fn run(task: Task) -> Result<()> {
+    match task {
+        Task::Demo(selection) => demo::run(&selection),
+        Task::Test(arguments) => test::run(&arguments),
+        Task::Install { pg_config } => extension::install(&Installation::at(&pg_config)?),
+        Task::Setup(selection) => {
+            system::require(&[system::FAKETIME, system::OPENSSL])?;
+            for installation in selection.installations()? {
+                extension::require_build_tools(&installation)?;
+                println!("{}", installation.pg_config.display());
+            }
+            Ok(())
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    match run(Task::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
