@@ -6,7 +6,7 @@ use std::path::{self, Path, PathBuf};
 use std::str::FromStr;
 
 use super::tables::{Document, Mistake};
-use crate::{GeneratorConfig, Layout};
+use crate::{GeneratorConfig, Layout, Node, StoreConfig};
 
 const SIZE_LIMIT: usize = 1 << 20;
 
@@ -31,8 +31,15 @@ const SIZE_LIMIT: usize = 1 << 20;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Config {
     pub(super) layouts: BTreeMap<String, Layout>,
-    /// A generator that needs something from the environment fails only when it is asked for.
-    pub(super) generators: BTreeMap<String, Result<GeneratorConfig, ConfigError>>,
+    pub(super) generators: BTreeMap<String, Entry>,
+}
+
+/// What a generator needs from the environment is an error only when it is asked for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Entry {
+    pub(super) written: GeneratorConfig,
+    pub(super) node: Result<Node, ConfigError>,
+    pub(super) store: Result<StoreConfig, ConfigError>,
 }
 
 /// What is wrong with a configuration, and where.
@@ -99,18 +106,27 @@ impl Config {
     }
 
     /// The generator called `name`.
-    pub fn generator(&self, name: &str) -> Result<&GeneratorConfig, ConfigError> {
-        match self.generators.get(name) {
-            Some(generator) => generator.as_ref().map_err(Clone::clone),
-            None => {
-                let names: Vec<_> = self.generator_names().collect();
-                Err(ConfigError {
-                    path: None,
-                    line: None,
-                    message: format!("there is no generator {name:?}, only {names:?}"),
-                })
-            }
-        }
+    pub fn generator(&self, name: &str) -> Result<GeneratorConfig, ConfigError> {
+        self.generator_on(name, self.entry(name)?.node.clone()?)
+    }
+
+    /// The generator called `name`, on `node` whatever the file and the environment say.
+    pub fn generator_on(&self, name: &str, node: Node) -> Result<GeneratorConfig, ConfigError> {
+        let entry = self.entry(name)?;
+        Ok(GeneratorConfig { node, store: entry.store.clone()?, ..entry.written.clone() })
+    }
+
+    /// The layout of the generator called `name`. Reading IDs needs no node and no store.
+    pub fn layout_of(&self, name: &str) -> Result<Layout, ConfigError> {
+        Ok(self.entry(name)?.written.layout)
+    }
+
+    fn entry(&self, name: &str) -> Result<&Entry, ConfigError> {
+        self.generators.get(name).ok_or_else(|| {
+            let names: Vec<_> = self.generator_names().collect();
+            let message = format!("there is no generator {name:?}, only {names:?}");
+            ConfigError { path: None, line: None, message }
+        })
     }
 
     /// The generators' names, in alphabetical order.

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use toml::{Spanned, Value};
 
+use super::file::Entry;
 use crate::{
     Config, ConfigError, Error, GeneratorConfig, Layout, LayoutError, Node, Rules, Sequence,
     SequenceStart, StoreConfig, UnixTime, parse_duration,
@@ -77,8 +78,9 @@ impl Document {
         }
         for (name, table) in &self.generators {
             let written = table.as_written(&config, folder)?;
-            let generator = table.with_environment(name, written).map_err(locate);
-            config.generators.insert(name.get_ref().clone(), generator);
+            let node = table.node(name, &written).map_err(locate);
+            let store = table.store_with_url(&written.store).map_err(locate);
+            config.generators.insert(name.get_ref().clone(), Entry { written, node, store });
         }
         Ok(config)
     }
@@ -123,33 +125,31 @@ impl GeneratorTable {
         })
     }
 
-    fn with_environment(
-        &self,
-        name: &Spanned<String>,
-        mut generator: GeneratorConfig,
-    ) -> Result<GeneratorConfig, Mistake> {
+    fn node(&self, name: &Spanned<String>, written: &GeneratorConfig) -> Result<Node, Mistake> {
         let suffix = name.get_ref().to_ascii_uppercase();
         let suffix = suffix.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         let variables = [&format!("{NODE_VARIABLE}_{suffix}"), NODE_VARIABLE];
         match variables.iter().find_map(|v| Some((v, env::var_os(v)?))) {
-            Some((variable, value)) => {
-                generator.node = parse_node(&value.to_string_lossy(), &generator.layout)
-                    .map_err(|error| mistake(name, format!("{variable}: {error}")))?;
+            Some((variable, value)) => parse_node(&value.to_string_lossy(), &written.layout)
+                .map_err(|error| mistake(name, format!("{variable}: {error}"))),
+            None if self.node.is_some() || written.layout.node_count() == 1 => {
+                Ok(written.node.clone())
             }
-            None if self.node.is_some() || generator.layout.node_count() == 1 => {}
-            None => {
-                let message = format!("generator {name} has no node: set node or {NODE_VARIABLE}");
-                return Err(mistake(name, message));
-            }
+            None => Err(mistake(name, format!("{name} has no node: set node or {NODE_VARIABLE}"))),
         }
+    }
+
+    fn store_with_url(&self, written: &StoreConfig) -> Result<StoreConfig, Mistake> {
         #[cfg(feature = "postgres")]
-        if let (StoreConfig::Postgres(store), Some(at)) = (&mut generator.store, &self.url_env) {
+        if let (StoreConfig::Postgres(store), Some(at)) = (written, &self.url_env) {
             // The name is not repeated: a URL put here by mistake would carry its password.
             let unset = |_| mistake(at, "the variable that url_env names is not set");
-            store.url = env::var(text(at)?.trim()).map_err(unset)?;
+            let url = env::var(text(at)?.trim()).map_err(unset)?;
+            let store = crate::PostgresConfig { url, ..store.clone() };
             store.parse_url().map_err(|error| mistake(at, error))?;
+            return Ok(StoreConfig::Postgres(store));
         }
-        Ok(generator)
+        Ok(written.clone())
     }
 
     fn store(&self, folder: &Path) -> Result<StoreConfig, Mistake> {

@@ -1,0 +1,68 @@
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use snowflake_id_backends::{GeneratorConfig, Id, Node, StoreConfig};
+
+use crate::output::{self, Output};
+use crate::source::Source;
+
+/// Runs take turns on one node, and the one ahead may be printing millions.
+const TURN_WAIT: Duration = Duration::from_secs(300);
+const CHUNK: usize = 4096;
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// How many IDs to print
+    #[arg(short = 'n', long, default_value_t = 1)]
+    count: u64,
+    #[command(flatten)]
+    source: Source,
+    /// A number, fields (datacenter=1,worker=3) or a range (1-8) [default: the highest node]
+    #[arg(long, allow_hyphen_values = true)]
+    node: Option<Node>,
+    /// The file store's folder [default: ~/.local/state/snowflake-id]
+    #[arg(long, value_name = "DIR")]
+    state_dir: Option<PathBuf>,
+    /// Print the 13-character text form
+    #[arg(long)]
+    text: bool,
+}
+
+pub(crate) fn run(arguments: &Arguments, out: &mut Output) -> Result<()> {
+    let generator = configure(arguments)?.build()?;
+    let mut chunk = [Id::default(); CHUNK];
+    let mut remaining = arguments.count;
+    while remaining > 0 {
+        let ids = &mut chunk[..remaining.min(CHUNK as u64) as usize];
+        generator.fill(ids)?;
+        ids.iter().try_for_each(|id| output::id_line(out, *id, arguments.text))?;
+        remaining -= ids.len() as u64;
+    }
+    Ok(())
+}
+
+fn configure(arguments: &Arguments) -> Result<GeneratorConfig> {
+    let config = arguments.source.config()?;
+    let layout = arguments.source.layout_in(&config)?;
+    let mut generator = match (arguments.source.generator_name(&config)?, &arguments.node) {
+        (Some(name), Some(node)) => config.generator_on(name, node.clone())?,
+        (Some(name), None) => config.generator(name)?,
+        (None, node) => {
+            let highest = Node::Number(layout.node_count().cast_signed() - 1);
+            let node = node.clone().unwrap_or(highest);
+            let mut generator = GeneratorConfig::new(node, StoreConfig::DefaultFolder);
+            generator.max_wait = TURN_WAIT;
+            generator
+        }
+    };
+    generator.layout = layout;
+    match (&arguments.state_dir, &generator.store) {
+        (None, _) => {}
+        (Some(folder), StoreConfig::DefaultFolder | StoreConfig::File(_)) => {
+            generator.store = StoreConfig::File(folder.clone());
+        }
+        (Some(_), _) => bail!("--state-dir is for the file store, and this generator has another"),
+    }
+    Ok(generator)
+}
