@@ -1,4 +1,5 @@
 use std::ops::RangeInclusive;
+use std::time::Instant;
 
 use crate::{Error, LayoutKey, Result, UnixTime};
 
@@ -47,9 +48,11 @@ pub struct GrantRequest {
     pub needed: UnixTime,
     /// Where the grant should end.
     pub until: UnixTime,
-    /// No grant made so far under a healthy clock ends later. A store that may have lost its last
-    /// writes starts here.
+    /// No grant made up to `made_at` under a healthy clock ends later. A store that may have lost
+    /// its last writes starts here, plus the time from `made_at` until it learnt of the loss.
     pub horizon: UnixTime,
+    /// When this request was made.
+    pub made_at: Instant,
 }
 
 /// The ticks that start in `start..end`, for one holder of `node` alone.

@@ -1,6 +1,6 @@
 //! When a minter asks for time, how much, and how it takes a grant up.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::atomic::Ordering::{Acquire, Relaxed, Release};
 use super::{Cursor, Minter};
@@ -15,6 +15,7 @@ const PAST_CURSOR: Duration = Duration::from_millis(250);
 impl Minter {
     /// What to ask the store for.
     pub fn request(&self, cursor: &Cursor, clock: &dyn Clock) -> Result<GrantRequest> {
+        let made_at = Instant::now();
         let now = clock.recent().max(clock.now());
         self.layout.tick_at(now)?;
         let (now, next) = self.demand(cursor, now);
@@ -22,6 +23,7 @@ impl Minter {
             needed: next.max(now),
             until: (now + PAST_CLOCK).max(next + PAST_CURSOR),
             horizon: now + PAST_CLOCK + self.rules.max_lead,
+            made_at,
         })
     }
 

@@ -7,7 +7,7 @@ use rand::TryRng;
 use rand::rngs::SysRng;
 
 pub use connection::PostgresConfig;
-use table::LeaseTable;
+use table::{Lease, LeaseTable};
 
 use crate::{Error, Grant, GrantRequest, Result, Scope, Store, UnixTime};
 
@@ -20,7 +20,7 @@ pub struct PostgresStore {
     config: PostgresConfig,
     client: Option<Client>,
     holder: Option<i64>,
-    held: Option<(String, u64)>,
+    held: Option<(String, Lease)>,
 }
 
 /// A query's failure, kept apart from the store's own errors so that it can be retried.
@@ -71,23 +71,23 @@ impl PostgresStore {
 impl Store for PostgresStore {
     fn grant(&mut self, scope: &Scope, request: &GrantRequest) -> Result<Grant> {
         let layout = scope.layout.to_string();
-        let held = self.held.as_ref().map(|(_, node)| *node);
-        let grant = self.with_table(|table| {
-            if let Some(node) = held
-                && let Some(grant) = table.claim(&layout, node, request)?
+        let held = self.held.as_ref().map(|(_, lease)| *lease);
+        let (lease, grant) = self.with_table(|table| {
+            if let Some(lease) = held
+                && let Some(grant) = table.claim(&layout, lease, request)?
             {
-                return Ok(Ok(grant));
+                return Ok(Ok((lease, grant)));
             }
             table.claim_any(&layout, scope, request)
         })?;
-        self.held = Some((layout, grant.node));
+        self.held = Some((layout, lease));
         Ok(grant)
     }
 
     fn release(&mut self, unused_from: UnixTime) -> Result<()> {
-        let Some((layout, node)) = self.held.take() else {
+        let Some((layout, lease)) = self.held.take() else {
             return Ok(());
         };
-        self.with_table(|table| table.release(&layout, node, unused_from).map(Ok))
+        self.with_table(|table| table.release(&layout, lease.node, unused_from).map(Ok))
     }
 }

@@ -19,6 +19,16 @@ const FORMAT: i16 = 1;
 const HAS_EXPIRED: &str =
     "lease.expires_at NOT BETWEEN pg_catalog.now() AND pg_catalog.now() + interval '6 s'";
 
+const TIMELINE: &str = "('x' || pg_catalog.left(\
+    pg_catalog.pg_walfile_name(pg_catalog.pg_current_wal_lsn()), 8))::bit(32)::bigint";
+
+/// A node, and the timeline on which it was claimed.
+#[derive(Clone, Copy)]
+pub(super) struct Lease {
+    pub(super) node: u64,
+    timeline: i64,
+}
+
 pub(super) struct LeaseTable<'a> {
     client: &'a mut Client,
     name: String,
@@ -54,25 +64,25 @@ impl<'a> LeaseTable<'a> {
         }
     }
 
-    /// Takes or renews `node`, unless someone else holds it.
+    /// Takes or renews a node, unless someone else holds it or the timeline has changed again.
     ///
     /// A new timeline means a failover, which may have lost grants or whole rows. The grant then
-    /// starts at the horizon, past anything that the old server can have handed out.
+    /// starts at the horizon, past anything that the old server can have handed out. That holds
+    /// because the horizon is worked out after the timeline was seen.
     pub(super) fn claim(
         &mut self,
         layout: &str,
-        node: u64,
+        Lease { node, timeline }: Lease,
         request: &GrantRequest,
     ) -> Result<Option<Grant>, postgres::Error> {
+        let horizon = request.horizon + request.made_at.elapsed();
+        let start_if_new = if timeline > 1 { horizon } else { UnixTime::MIN };
         let statement = format!(
             "INSERT INTO {} AS lease
                  (layout, node, format, granted_from, mark, timeline, holder, expires_at)
-             SELECT $1, $2, {FORMAT}, fence, greatest(fence, $4), timeline, $3,
-                    pg_catalog.now() + interval '3 s'
-             FROM pg_catalog.set_config('synchronous_commit', 'on', true),
-                  pg_catalog.pg_walfile_name(pg_catalog.pg_current_wal_lsn()) AS wal_file,
-                  CAST(('x' || pg_catalog.left(wal_file, 8))::bit(32) AS bigint) AS timeline,
-                  CAST(CASE WHEN timeline > 1 THEN $5 ELSE $6 END AS bigint) AS fence
+             SELECT $1, $2, {FORMAT}, $6, greatest($6, $4), $7, $3, pg_catalog.now() + interval '3 s'
+             FROM pg_catalog.set_config('synchronous_commit', 'on', true)
+             WHERE {TIMELINE} = $7
              ON CONFLICT (layout, node) DO UPDATE SET
                  granted_from = CASE
                      WHEN lease.timeline <> excluded.timeline THEN greatest(lease.mark, $5)
@@ -95,8 +105,9 @@ impl<'a> LeaseTable<'a> {
                 (&node.cast_signed(), Type::INT8),
                 (&self.holder, Type::INT8),
                 (&request.until.as_micros(), Type::INT8),
-                (&request.horizon.as_micros(), Type::INT8),
-                (&UnixTime::MIN.as_micros(), Type::INT8),
+                (&horizon.as_micros(), Type::INT8),
+                (&start_if_new.as_micros(), Type::INT8),
+                (&timeline, Type::INT8),
             ],
         )?;
         let Some(row) = row else { return Ok(None) };
@@ -107,16 +118,18 @@ impl<'a> LeaseTable<'a> {
         }))
     }
 
-    /// Tries released nodes, then unused ones, and only then those whose holder has gone quiet.
+    /// Tries its own and released nodes, then unused ones, and only then those whose holder has gone quiet.
     pub(super) fn claim_any(
         &mut self,
         layout: &str,
         scope: &Scope,
         request: &GrantRequest,
-    ) -> Queried<Grant> {
+    ) -> Queried<(Lease, Grant)> {
+        let timeline =
+            self.client.query_typed_one(&format!("SELECT {TIMELINE}"), &[])?.try_get(0)?;
         let statement = format!(
             "SELECT node, format, coalesce(holder = $4, true), {HAS_EXPIRED} FROM {} AS lease
-             WHERE layout = $1 AND node BETWEEN $2 AND $3 ORDER BY expires_at",
+             WHERE layout = $1 AND node BETWEEN $2 AND $3 ORDER BY holder IS DISTINCT FROM $4, expires_at",
             self.name
         );
         let rows = self.client.query_typed(
@@ -147,8 +160,9 @@ impl<'a> LeaseTable<'a> {
         }
         let unused = scope.nodes.clone().filter(|node| !known.contains(node));
         for node in released.into_iter().chain(unused).chain(expired) {
-            if let Some(grant) = self.claim(layout, node, request)? {
-                return Ok(Ok(grant));
+            let lease = Lease { node, timeline };
+            if let Some(grant) = self.claim(layout, lease, request)? {
+                return Ok(Ok((lease, grant)));
             }
         }
         Ok(Err(scope.no_free_node()))
