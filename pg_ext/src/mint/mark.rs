@@ -118,13 +118,15 @@ pub(super) fn grant(
             if ledger.run != expected_run {
                 return Ok(None);
             }
+            let is_first_grant = record.run != ledger.run;
             record.join(ledger);
             record.check_not_retired(ledger, request)?;
             ledger.floor = ledger.floor.max(request.floor);
-            if record.mark <= request.needed.max(request.floor) {
+            // A first grant ends a second past the clock, so that quick restarts do not add up.
+            if is_first_grant || record.mark <= request.needed.max(request.floor) {
                 // The odd microseconds tell this mark from an equal one that a restore brings.
                 let signature = Duration::from_micros(ledger.run.cast_unsigned() % 1000);
-                record.set_mark(request.until.max(request.floor) + signature);
+                record.set_mark(record.mark.max(request.until.max(request.floor) + signature));
             }
             record.nodes = record.nodes.union(NodeSet::of(request.node));
             ledger.nodes = ledger.nodes.union(record.nodes);
