@@ -7,7 +7,7 @@ use crate::{extension, system};
 
 const EVERYTHING: &str = "test --workspace --exclude snowflake_id --exclude benches --all-features";
 /// The test programs that start servers, which alone are run again for each further version.
-const WITH_SERVERS: &str = "--test server";
+const WITH_SERVERS: &str = "--test server --test stores --test convert --test docs";
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
