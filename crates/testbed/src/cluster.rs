@@ -25,6 +25,7 @@ pub struct Cluster {
     installation: Installation,
     clock: Option<FakeClock>,
     postmaster: Option<Child>,
+    port: u16,
     folder: TempDir,
 }
 
@@ -47,8 +48,13 @@ impl Cluster {
     }
 
     fn empty(installation: Installation, fake_clock: bool) -> Result<Self> {
-        let mut cluster =
-            Self { installation, clock: None, postmaster: None, folder: unprivileged_folder()? };
+        let mut cluster = Self {
+            installation,
+            clock: None,
+            postmaster: None,
+            port: 5432,
+            folder: unprivileged_folder()?,
+        };
         if fake_clock {
             cluster.fake_clock()?;
         }
@@ -97,7 +103,13 @@ impl Cluster {
         self.wait_until_ready()
     }
 
-    pub fn wait_until_ready(&mut self) -> Result<()> {
+    /// Starts the server on a TCP port of 127.0.0.1 as well as on its socket.
+    pub fn listen_on_loopback(&mut self, port: u16) -> Result<()> {
+        self.port = port;
+        self.start_with(&["-h", "127.0.0.1", "-p", &port.to_string()])
+    }
+
+    fn wait_until_ready(&mut self) -> Result<()> {
         eventually("the server takes connections", || {
             let postmaster = self.postmaster.as_mut().context("the server is stopped")?;
             if postmaster.try_wait()?.is_some() {
@@ -128,6 +140,15 @@ impl Cluster {
         let has_ended = |child: &u32| matches!(state_and_parent(*child).0, 'Z' | 'X');
         eventually("the backends have ended", || Ok(children.iter().all(has_ended)))?;
         self.end_with(libc::SIGKILL)
+    }
+
+    /// Kills `client`'s backend with SIGKILL, and waits while the server resets itself.
+    pub fn kill_backend(&mut self, client: &mut Client) -> Result<()> {
+        let resets = |cluster: &Self| anyhow::Ok(cluster.log()?.matches("reinitializing").count());
+        let before = resets(self)?;
+        signal(client.value::<i32>("SELECT pg_backend_pid()")?.cast_unsigned(), libc::SIGKILL);
+        eventually("the server has reset", || Ok(resets(self)? > before))?;
+        self.wait_until_ready()
     }
 
     fn end_with(&mut self, how: i32) -> Result<()> {
@@ -182,7 +203,7 @@ impl Cluster {
 
     /// The superuser's connection string.
     pub fn url(&self) -> String {
-        format!("host={} user=postgres dbname=postgres", self.folder().display())
+        format!("host={} port={} user=postgres dbname=postgres", self.folder().display(), self.port)
     }
 
     /// One of the installation's programs, aimed at this server and at no other.

@@ -1,0 +1,113 @@
+use anyhow::Result;
+use postgres::error::SqlState;
+use server_tests::{assert_holds, assert_refused, next, server, server_with_clock};
+use testbed::{Cluster, Sql, eventually};
+
+const TABLE: &str = "CREATE TABLE t (id bigint PRIMARY KEY DEFAULT snowflake_next())";
+const INSERT: &str = "INSERT INTO t SELECT FROM generate_series(1, 5000)";
+
+#[test]
+fn a_standby_decodes_but_mints_only_once_promoted_even_with_its_clock_behind() -> Result<()> {
+    let (mut primary, mut client) = server_with_clock("")?;
+    client
+        .run("SELECT snowflake_create_layout('mine', 'timestamp:41,sequence:12', '2020-01-01')")?;
+    let standby = primary.standby()?;
+    client.run("BEGIN")?;
+    let uncommitted = next(&mut client)?;
+    standby.catch_up_with(&primary)?;
+    primary.crash()?;
+
+    let mut reader = standby.connect()?;
+    assert_holds(&mut reader, "SELECT snowflake_timestamp(0, 'mine') = '2020-01-01Z'");
+    assert_holds(
+        &mut reader,
+        &format!("SELECT mark > snowflake_timestamp({uncommitted}) FROM snowflake_status"),
+    );
+    assert_eq!(
+        reader.refusal("SELECT snowflake_next()")?.code(),
+        &SqlState::READ_ONLY_SQL_TRANSACTION
+    );
+    standby.set_clock("-60")?;
+    standby.promote()?;
+    assert!(next(&mut reader)? > uncommitted);
+    Ok(())
+}
+
+#[test]
+fn a_standby_that_missed_the_last_marks_starts_past_the_old_primarys_lead() -> Result<()> {
+    let (primary, mut client) = server("snowflake_id.on_rollback = fail")?;
+    let standby = primary.standby()?;
+    standby.promote()?;
+    let lost: i64 = client.value("SELECT (snowflake_next_batch(8000000))[8000000]")?;
+    assert!(next(&mut standby.connect()?)? > lost);
+    Ok(())
+}
+
+fn subscribe(subscriber: &Cluster, publisher: &Cluster, publication: &str) -> Result<()> {
+    let url = publisher.url();
+    subscriber.connect()?.run(&format!(
+        "CREATE SUBSCRIPTION {publication} CONNECTION '{url}' PUBLICATION {publication} WITH (copy_data = false)"
+    ))
+}
+
+#[test]
+fn two_writers_replicate_into_each_others_table() -> Result<()> {
+    let mut sides = Vec::new();
+    for node in [1, 2] {
+        let (cluster, mut client) =
+            server(&format!("wal_level = logical\nsnowflake_id.node = {node}"))?;
+        // Each publishes a table that it alone writes, so that rows do not echo on any version.
+        client.run(&format!(
+            "CREATE TABLE t (id bigint DEFAULT snowflake_next(), site int DEFAULT {node}) PARTITION BY LIST (site);
+             CREATE TABLE t1 PARTITION OF t FOR VALUES IN (1);
+             CREATE TABLE t2 PARTITION OF t FOR VALUES IN (2);
+             CREATE PUBLICATION from_{node} FOR TABLE t{node}"
+        ))?;
+        sides.push((cluster, client));
+    }
+    subscribe(&sides[0].0, &sides[1].0, "from_2")?;
+    subscribe(&sides[1].0, &sides[0].0, "from_1")?;
+    std::thread::scope(|scope| {
+        let writers: Vec<_> =
+            sides.iter_mut().map(|(_, client)| scope.spawn(|| client.run(INSERT))).collect();
+        writers.into_iter().try_for_each(|writer| writer.join().unwrap())
+    })?;
+    for (_, client) in &mut sides {
+        eventually("all rows have arrived", || client.value("SELECT count(*) = 10000 FROM t"))?;
+        assert_holds(
+            client,
+            "SELECT count(DISTINCT id) = 10000 AND bool_and(snowflake_node(id) = site) FROM t",
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn a_subscriber_with_no_node_is_refused_until_it_has_one() -> Result<()> {
+    let (publisher, mut source) = server("wal_level = logical")?;
+    let (subscriber, mut client) = server("")?;
+    let tables = format!("{TABLE}; CREATE TABLE plain (id bigint PRIMARY KEY)");
+    source.run(&format!(
+        "{tables}; CREATE PUBLICATION ids FOR TABLE t; CREATE PUBLICATION plain FOR TABLE plain"
+    ))?;
+    client.run(&tables)?;
+    let refused = |client: &mut postgres::Client, table: &str| {
+        let cause = format!("subscribes to public.{table}");
+        assert_refused(client, INSERT, &SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE, &cause);
+    };
+
+    client.run(INSERT)?;
+    subscribe(&subscriber, &publisher, "plain")?;
+    client.run(INSERT)?;
+    client.run("ALTER TABLE plain ALTER id SET DEFAULT snowflake_next('js53')")?;
+    refused(&mut client, "plain");
+    client.run("ALTER TABLE plain ALTER id DROP DEFAULT")?;
+    client.run(INSERT)?;
+
+    subscribe(&subscriber, &publisher, "ids")?;
+    refused(&mut client, "t");
+    refused(&mut subscriber.connect()?, "t");
+    subscriber.configure("snowflake_id.node = 2")?;
+    subscriber.reload()?;
+    client.run(INSERT)
+}
