@@ -5,8 +5,10 @@ mod demo;
 mod extension;
 mod servers;
 mod shell;
+mod simulate;
 mod system;
 mod test;
+mod torture;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -30,6 +32,10 @@ enum Task {
         #[arg(long, value_name = "PATH", default_value = "pg_config")]
         pg_config: PathBuf,
     },
+    /// Inject faults into real servers and processes, and check every ID
+    Torture(torture::Arguments),
+    /// Run the deterministic simulation on many seeds
+    Simulate(simulate::Arguments),
     /// Install what is missing, and print the path of each pg_config
     Setup(Selection),
 }
@@ -39,6 +45,8 @@ fn run(task: Task) -> Result<()> {
         Task::Demo(selection) => demo::run(&selection),
         Task::Test(arguments) => test::run(&arguments),
         Task::Install { pg_config } => extension::install(&Installation::at(&pg_config)?),
+        Task::Torture(arguments) => torture::run(&arguments),
+        Task::Simulate(arguments) => simulate::run(&arguments),
         Task::Setup(selection) => {
             system::require(&[system::FAKETIME, system::OPENSSL])?;
             for installation in selection.installations()? {

@@ -1,0 +1,217 @@
+//! A round against the extension.
+
+mod clients;
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clients::{DATABASES, Load};
+use rand::{RngExt, SeedableRng};
+use testbed::{Cluster, Options, Sql, eventually, output};
+
+use crate::chance::{Random, schedule, wrong_time};
+use crate::tally::Tally;
+
+#[derive(Clone, Copy)]
+enum Fault {
+    KillBackend,
+    KillServer,
+    Restart,
+    Cancel,
+    BlockedRenewal,
+    Promotion,
+    DumpAndRestore,
+    Clock,
+}
+
+const FAULTS: [(Fault, u32); 8] = [
+    (Fault::KillBackend, 6),
+    (Fault::KillServer, 6),
+    (Fault::Restart, 2),
+    (Fault::Cancel, 4),
+    (Fault::BlockedRenewal, 2),
+    (Fault::Promotion, 1),
+    (Fault::DumpAndRestore, 1),
+    (Fault::Clock, 12),
+];
+
+/// Nothing but the extension's own flush makes a mark durable in time.
+const LAZY_WAL: &str = "synchronous_commit = off\nwal_writer_delay = 10s\nautovacuum = off";
+const CLIENTS: &str =
+    "FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()";
+
+struct Campaign<'a> {
+    cluster: Cluster,
+    load: &'a Load,
+    random: &'a mut Random,
+}
+
+pub(crate) fn round(faults: usize, random: &mut Random, tally: &mut Tally) -> Result<()> {
+    let (load, cluster) = (Load::default(), new_cluster("fail")?);
+    for database in DATABASES {
+        cluster
+            .connect_with(&format!("dbname={database}"))?
+            .run("CREATE EXTENSION snowflake_id; CHECKPOINT")?;
+    }
+    *load.url.write().expect("not poisoned") = cluster.url();
+    thread::scope(|scope| {
+        let load = &load;
+        let clients = [0, 0, 1, 1].map(|database| {
+            let random = Random::seed_from_u64(random.random());
+            scope.spawn(move || {
+                load.drive(database, random).inspect_err(|_| load.is_over.store(true, SeqCst))
+            })
+        });
+        let outcome = Campaign { cluster, load, random }.run(faults, tally);
+        load.is_over.store(true, SeqCst);
+        clients
+            .into_iter()
+            .try_for_each(|client| client.join().expect("a client panicked"))
+            .and(outcome)
+    })?;
+    tally.ids += load.audit()?;
+    Ok(())
+}
+
+fn new_cluster(policy: &str) -> Result<Cluster> {
+    let settings = format!("{LAZY_WAL}\nsnowflake_id.on_rollback = {policy}");
+    let cluster = Cluster::new(&Options { settings, fake_clock: true })?;
+    cluster.connect()?.run("CREATE DATABASE other")?;
+    Ok(cluster)
+}
+
+impl Campaign<'_> {
+    fn run(mut self, faults: usize, tally: &mut Tally) -> Result<()> {
+        for kinds in [&FAULTS[..FAULTS.len() - 1], &FAULTS] {
+            for fault in schedule(kinds, faults / 2, self.random) {
+                let name = self.inject(fault)?;
+                tally.fault("server", name)?;
+                let (load, calls) = (self.load, self.load.calls.load(SeqCst));
+                let has_recovered =
+                    || Ok(load.calls.load(SeqCst) > calls + 8 || load.is_over.load(SeqCst));
+                eventually("minting resumes", has_recovered)
+                    .with_context(|| format!("after {name}"))?;
+                if load.is_over.load(SeqCst) {
+                    return Ok(());
+                }
+                thread::sleep(Duration::from_millis(self.random.random_range(0..100)));
+            }
+            self.load.clock_is_wrong.store(true, SeqCst);
+            self.cluster.configure("snowflake_id.on_rollback = continue")?;
+            self.restart(Cluster::stop)?;
+        }
+        Ok(())
+    }
+
+    fn inject(&mut self, fault: Fault) -> Result<&'static str> {
+        Ok(match fault {
+            Fault::KillBackend => {
+                self.new_run(|campaign| {
+                    campaign.cluster.kill_backend(&mut campaign.cluster.connect()?)
+                })?;
+                "kill -9 of a backend"
+            }
+            Fault::KillServer => self.restart(Cluster::crash).map(|()| "kill -9 of the server")?,
+            Fault::Restart => self.restart(Cluster::stop).map(|()| "clean restart")?,
+            Fault::Cancel => {
+                self.cluster.connect()?.run(&format!("SELECT pg_cancel_backend(pid) {CLIENTS}"))?;
+                "cancel of every call"
+            }
+            Fault::BlockedRenewal => {
+                self.cancel_during_renewal().map(|()| "cancel during a renewal")?
+            }
+            Fault::Promotion => self.new_run(Self::promote).map(|()| "promotion of a standby")?,
+            Fault::DumpAndRestore => {
+                self.new_run(Self::dump_and_restore).map(|()| "dump and restore")?
+            }
+            Fault::Clock => {
+                let (name, time) = wrong_time(self.random);
+                self.cluster.set_clock(&time).map(|()| name)?
+            }
+        })
+    }
+
+    fn clock_is_wrong(&self) -> bool {
+        self.load.clock_is_wrong.load(SeqCst)
+    }
+
+    fn new_run(&mut self, change: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        self.load.run.fetch_add(1, SeqCst);
+        change(self)?;
+        self.load.run.fetch_add(1, SeqCst);
+        Ok(())
+    }
+
+    /// In the second half, the server comes back with its clock behind.
+    fn step_back(&mut self, cluster: &Cluster) -> Result<()> {
+        match self.clock_is_wrong() {
+            true => cluster.set_clock(&format!("-{}", self.random.random_range(1..100))),
+            false => Ok(()),
+        }
+    }
+
+    fn restart(&mut self, end: fn(&mut Cluster) -> Result<()>) -> Result<()> {
+        self.new_run(|campaign| {
+            end(&mut campaign.cluster)?;
+            if campaign.clock_is_wrong() {
+                campaign.cluster.set_clock(&wrong_time(campaign.random).1)?;
+            }
+            campaign.cluster.start()
+        })
+    }
+
+    /// Holds up a renewal after it has taken its lock, and then cancels everyone.
+    fn cancel_during_renewal(&mut self) -> Result<()> {
+        let (mut blocker, mut watcher) = (self.cluster.connect()?, self.cluster.connect()?);
+        // A new connection's first call renews, and the clients reconnect after being cancelled.
+        blocker.run("BEGIN; ALTER SEQUENCE snowflake_id_state.retired_until CACHE 1")?;
+        let cancel = format!("SELECT count(pg_cancel_backend(pid)) > 0 {CLIENTS}");
+        watcher.run(&format!("{cancel} AND query NOT LIKE '%ALTER%'"))?;
+        eventually("a renewal is held up", || {
+            watcher.value(&format!("{cancel} AND wait_event = 'relation'"))
+        })?;
+        blocker.run("ROLLBACK")
+    }
+
+    fn promote(&mut self) -> Result<()> {
+        // Recovery waits on the clock, which therefore has to run.
+        self.cluster.set_clock("+0")?;
+        let standby = self.cluster.standby()?;
+        if self.clock_is_wrong() {
+            // A wrong clock is covered only if the marks arrive, which a clean stop sees to.
+            standby.catch_up_with(&self.cluster)?;
+            let is_streaming =
+                "SELECT count(*) = 1 FROM pg_stat_replication WHERE state = 'streaming'";
+            eventually("the standby streams", || self.cluster.connect()?.value(is_streaming))?;
+            self.cluster.stop()?;
+            standby.promote()?;
+        } else {
+            standby.promote()?;
+            thread::sleep(Duration::from_millis(self.random.random_range(0..1500)));
+            self.cluster.crash()?;
+        }
+        self.step_back(&standby)?;
+        *self.load.url.write().expect("not poisoned") = standby.url();
+        self.cluster = standby;
+        Ok(())
+    }
+
+    fn dump_and_restore(&mut self) -> Result<()> {
+        let target = new_cluster(if self.clock_is_wrong() { "continue" } else { "fail" })?;
+        let file = target.folder().join("dump");
+        // A dump covers what was minted before it, so the clients are kept out until the move.
+        let mut url = self.load.url.write().expect("not poisoned");
+        for database in DATABASES {
+            output(self.cluster.command("pg_dump").args(["-Fc", database, "-f"]).arg(&file))?;
+            output(target.command("pg_restore").args(["-e", "-d", database]).arg(&file))?;
+        }
+        // A restore commits its sequences as any client would, and this server commits lazily.
+        target.connect()?.run("CHECKPOINT")?;
+        self.step_back(&target)?;
+        *url = target.url();
+        self.cluster = target;
+        Ok(())
+    }
+}

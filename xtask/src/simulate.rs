@@ -1,0 +1,20 @@
+use anyhow::Result;
+
+use crate::shell::{self, cargo};
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// How many seeds to run
+    #[arg(long, default_value_t = 1_000_000)]
+    seeds: u64,
+    /// The first of them
+    #[arg(long, default_value_t = 0)]
+    first: u64,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<()> {
+    let mut command =
+        cargo("test --release --package snowflake-id-backends --test simulation -- --nocapture");
+    command.env("SIMULATION_FIRST_SEED", arguments.first.to_string());
+    shell::run(command.env("SIMULATION_SEEDS", arguments.seeds.to_string()))
+}
