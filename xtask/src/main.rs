@@ -1,6 +1,7 @@
 //! `cargo xtask`: one file for each task, and three that they share (`system`, `servers` and
 //! `extension`).
 
+mod bench;
 mod demo;
 mod extension;
 mod servers;
@@ -32,6 +33,8 @@ enum Task {
         #[arg(long, value_name = "PATH", default_value = "pg_config")]
         pg_config: PathBuf,
     },
+    /// Time everything beside its peers
+    Bench(bench::Arguments),
     /// Inject faults into real servers and processes, and check every ID
     Torture(torture::Arguments),
     /// Run the deterministic simulation on many seeds
@@ -45,6 +48,7 @@ fn run(task: Task) -> Result<()> {
         Task::Demo(selection) => demo::run(&selection),
         Task::Test(arguments) => test::run(&arguments),
         Task::Install { pg_config } => extension::install(&Installation::at(&pg_config)?),
+        Task::Bench(arguments) => bench::run(&arguments),
         Task::Torture(arguments) => torture::run(&arguments),
         Task::Simulate(arguments) => simulate::run(&arguments),
         Task::Setup(selection) => {

@@ -11,6 +11,6 @@ pub use cluster::{Cluster, Options};
 pub use fake_clock::FakeClock;
 pub use installation::Installation;
 pub use process::{
-    eventually, is_root, output, signal, supervised, unprivileged, unprivileged_folder,
+    eventually, is_root, output, peak_memory, signal, supervised, unprivileged, unprivileged_folder,
 };
 pub use sql::Sql;

@@ -74,3 +74,10 @@ pub fn eventually(what: &str, mut check: impl FnMut() -> Result<bool>) -> Result
     }
     Ok(())
 }
+
+/// The most memory that a running process has held, in bytes.
+pub fn peak_memory(pid: u32) -> Option<u64> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    let kilobytes = status.split("VmHWM:").nth(1)?.split_whitespace().next()?;
+    Some(kilobytes.parse::<u64>().ok()? * 1024)
+}

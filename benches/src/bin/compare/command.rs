@@ -1,0 +1,89 @@
+use std::fs::File;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use benches::WIDE;
+
+use crate::report::{Table, Target, verdict};
+use crate::samples::{Samples, case, timed};
+
+const PRINTED: u64 = 20_000_000;
+const READ: u64 = 2_000_000;
+
+pub(crate) fn run(samples: &mut Samples, program: &Path) -> Result<()> {
+    let folder = tempfile::tempdir_in(program.parent().unwrap_or(program))?;
+    let ids = &folder.path().join("ids");
+    let command = &|arguments: &str| {
+        let mut command = Command::new(program);
+        command
+            .args(arguments.split(' '))
+            .env("XDG_STATE_HOME", folder.path())
+            .stdout(Stdio::null());
+        command.env("SNOWFLAKE_ID_KEY", "07".repeat(16));
+        command
+    };
+    finish(command(&format!("next -n {READ}")).stdout(File::create(ids)?))?;
+    let timed_case = |name: &str, arguments: String, count| {
+        case(name, move || timed(count, || finish(command(&arguments).stdin(File::open(ids)?))))
+    };
+    samples.interleave(vec![
+        timed_case("next, wide layout", format!("next -n {PRINTED} --layout {WIDE}"), PRINTED),
+        timed_case(
+            "next --text, wide layout",
+            format!("next --text -n {PRINTED} --layout {WIDE}"),
+            PRINTED,
+        ),
+        timed_case("decode to a table", "decode".into(), READ),
+        timed_case("decode --json", "decode --json".into(), READ),
+        timed_case("scramble lines", "scramble".into(), READ),
+        timed_case("one run of next", "next".into(), 1),
+        timed_case("one run of decode", "decode 1".into(), 1),
+        timed_case("one run of --version", "--version".into(), 1),
+    ])?;
+
+    let table = Table::start("Command line, for each line or run", samples);
+    for (name, limit) in [
+        ("next, wide layout", 50.0),
+        ("next --text, wide layout", 50.0),
+        ("decode to a table", 200.0),
+        ("decode --json", 200.0),
+    ] {
+        table.row(name, "", "", Target::UnderNanos(limit));
+    }
+    table.row("scramble lines", "", "", Target::None);
+    table.row("one run of next", "", "one run of --version", Target::None);
+    table.row("one run of decode", "", "one run of --version", Target::None);
+
+    let mut next =
+        command(&format!("next -n 50000000 --layout {WIDE}")).stdout(Stdio::piped()).spawn()?;
+    let mut decode = command(&format!("decode --layout {WIDE}"));
+    let decode = decode.stdin(next.stdout.take().expect("piped")).spawn()?;
+    let [next, decode] = peak_megabytes([next, decode])?;
+    let verdict = verdict(next.max(decode) < 20.0);
+    println!(
+        "\nPeak memory over 50 million lines: next {next:.1} MB, decode {decode:.1} MB. Under 20 MB: {verdict}."
+    );
+    Ok(())
+}
+
+fn finish(command: &mut Command) -> Result<()> {
+    ensure!(command.status()?.success(), "{command:?} failed");
+    Ok(())
+}
+
+fn peak_megabytes(mut processes: [Child; 2]) -> Result<[f64; 2]> {
+    let mut peaks = [f64::NAN; 2];
+    while processes[1].try_wait()?.is_none() {
+        for (process, peak) in processes.iter().zip(&mut peaks) {
+            *peak = testbed::peak_memory(process.id()).map_or(*peak, |bytes| bytes as f64 / 1e6);
+        }
+        thread::sleep(Duration::from_millis(20));
+    }
+    for process in &mut processes {
+        ensure!(process.wait()?.success(), "the pipeline failed");
+    }
+    Ok(peaks)
+}

@@ -1,0 +1,124 @@
+use std::fs;
+use std::hint::black_box;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use benches::{WIDE, Workload, durable, workloads};
+use snowflake_id_backends::{CoarseClock, Prefetcher};
+
+use crate::report::{Table, Target, latency_table, verdict};
+use crate::samples::{Case, Samples, case, latencies, nanos_each, timed};
+
+const SAMPLE_TIME: Duration = Duration::from_millis(40);
+const BURST: u64 = 1 << 19;
+
+pub(crate) fn run(samples: &mut Samples) -> Result<()> {
+    samples.interleave(workloads().into_iter().map(calibrated).collect())?;
+    samples.interleave(vec![
+        case("prefetched burst", prefetched_burst),
+        case("burst with no lead", plain_burst),
+    ])?;
+    samples.interleave(vec![case("build, first ID and close", || {
+        timed(1, || Ok(durable("twitter", CoarseClock).generator.next_id().map(drop)?))
+    })])?;
+    report(samples);
+    sustained()?;
+    steady_load()
+}
+
+fn calibrated(workload: Workload) -> Case<'static> {
+    let trial = 1 << 20;
+    let count = (SAMPLE_TIME.as_nanos() as f64 / nanos_each((workload.run)(trial), trial)) as u64;
+    let count = count.next_multiple_of(2048);
+    case(&workload.name.clone(), move || Ok(nanos_each((workload.run)(count), count)))
+}
+
+fn report(samples: &Samples) {
+    let table = Table::start("Rust, for each ID", samples);
+    for (threads, handle_target) in [("", 2.5), (", 2 threads", 10.0)] {
+        let row = |ours: &str, peer: &str, target| {
+            let floor = format!("bare fetch_add{threads}");
+            table.row(&format!("{ours}{threads}"), &format!("{peer}{threads}"), &floor, target);
+        };
+        row("shared", "snowid", Target::Faster(3.0));
+        row("shared", "ferroid atomic, direct clock", Target::Faster(3.0));
+        row("shared", "uuid v7", Target::None);
+        row("shared, node in the low bits", "shared", Target::None);
+        row("shared, system clock", "ferroid atomic, direct clock", Target::None);
+        row("non-blocking", "shared", Target::None);
+        row("shared, cached clock", "ferroid atomic, cached clock", Target::Faster(1.0));
+        if threads.is_empty() {
+            row("shared, cached clock", "bare fetch_add", Target::CostsAtMost(1.15));
+        }
+        row("handle, cached clock", "ferroid atomic, cached clock", Target::Faster(handle_target));
+        row("handle, cached clock", "ferroid basic, a node each", Target::None);
+        row("handle", "ferroid atomic, direct clock", Target::None);
+    }
+    table.row("batch of 1024", "snowid batch of 1024", "", Target::Faster(8.0));
+    table.row("batch of 16", "snowid batch of 16", "", Target::None);
+    table.row("prefetched burst", "burst with no lead", "", Target::None);
+    table.row("to text", "ferroid to text", "", Target::Faster(1.0));
+    table.row("from text", "ferroid from text", "", Target::Faster(1.0));
+    for alone in ["decode", "scramble", "build, first ID and close"] {
+        table.row(alone, "", "", Target::None);
+    }
+}
+
+fn prefetched_burst() -> Result<f64> {
+    let ours = durable("twitter", CoarseClock);
+    let prefetcher = Prefetcher::new(&ours.generator, BURST as usize, Duration::from_secs(5))?;
+    testbed::eventually("the ring is full", || Ok(prefetcher.saved() as u64 == BURST))?;
+    timed(BURST, || {
+        (0..BURST).try_for_each(|_| Ok(prefetcher.next_id().map(black_box).map(drop)?))
+    })
+}
+
+fn plain_burst() -> Result<f64> {
+    let store = snowflake_id_backends::VolatileStore::new();
+    let generator = snowflake_id_backends::Builder::new(0, store).build()?;
+    timed(BURST, || {
+        (0..BURST).try_for_each(|_| Ok(generator.next_id().map(black_box).map(drop)?))
+    })
+}
+
+fn thread_cpu_time() -> Result<Duration> {
+    let statistics = fs::read_to_string("/proc/thread-self/schedstat")?;
+    Ok(Duration::from_nanos(statistics.split(' ').next().context("no CPU time")?.parse()?))
+}
+
+fn sustained() -> Result<()> {
+    const COUNT: u64 = 16_000_000;
+    let ours = durable("twitter", CoarseClock);
+    // The lead is used up first, or it would count as capacity.
+    while ours.generator.status().waits == 0 {
+        ours.generator.next_id()?;
+    }
+    let (started, cpu_before) = (Instant::now(), thread_cpu_time()?);
+    for _ in 0..COUNT {
+        black_box(ours.generator.next_id()?);
+    }
+    let (elapsed, cpu) = (started.elapsed(), thread_cpu_time()? - cpu_before);
+    let rate = COUNT as f64 / elapsed.as_secs_f64();
+    let (share, busy) = (
+        100.0 * rate / ours.generator.layout().ids_per_second(),
+        100.0 * cpu.div_duration_f64(elapsed),
+    );
+    println!(
+        "\nSustained on the default layout: {rate:.0} IDs a second, {share:.2}% of what it holds, on {busy:.0}% of \
+         a core. Target 99% without spinning: {}.",
+        verdict(share >= 99.0 && busy < 50.0)
+    );
+    Ok(())
+}
+
+fn steady_load() -> Result<()> {
+    let ours = durable(WIDE, CoarseClock);
+    let mut mint = || Ok(ours.generator.next_id().map(black_box).map(drop)?);
+    let times = latencies(Duration::from_micros(5), [&mut mint, &mut || Ok(())])?;
+    latency_table(
+        "Rust, single calls under steady load",
+        ["next_id on the file store", "nothing (the timer)"],
+        times,
+    );
+    Ok(())
+}

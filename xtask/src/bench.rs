@@ -1,0 +1,27 @@
+use anyhow::Result;
+use testbed::Installation;
+
+use crate::extension;
+use crate::servers::Selection;
+use crate::shell::{self, cargo, target_dir};
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    #[command(flatten)]
+    selection: Selection,
+    /// Options for the run, such as `--only sql --sql "gen_random_uuid()"`; see `-- --help`
+    #[arg(last = true)]
+    options: Vec<String>,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<()> {
+    let staged = extension::stage(&arguments.selection.one()?)?;
+    shell::run(&mut cargo("build --release --package snowflake-id-cli"))?;
+    // ferroid's fastest code needs the processor's own features. The extension and the command are
+    // timed as users get them.
+    let mut command = cargo("run --release --package benches --bin compare --target-dir");
+    command.arg(target_dir().join("native")).env("RUSTFLAGS", "-C target-cpu=native");
+    command.env(Installation::VARIABLE, &staged.installation.pg_config);
+    command.env("SNOWFLAKE_ID_COMMAND", target_dir().join("release/snowflake-id"));
+    shell::run(command.arg("--").args(&arguments.options))
+}
