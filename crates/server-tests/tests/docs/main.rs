@@ -1,0 +1,68 @@
+//! Runs the SQL of `README.md` and `docs/*.md`: each page in order, in one `psql` session on a fresh
+//! server. The extension exists already, unless the page creates it.
+//!
+//! | fence | meaning |
+//! |---|---|
+//! | `sql` | must run without an error |
+//! | `output` | what the `sql` block before it prints, errors included; `...` is any text |
+//! | `output eventually` | the same, but the block is repeated until it does |
+//! | `sql untested` | not run; the page must say so |
+//! | `sql since=16` | run on that version and later |
+//! | `sql server=a,b` | run on each of these servers; `host=a.example` reaches one from another |
+//! | `ini server=a` | that server's `postgresql.conf` |
+//! | `python file=recipes/x.py` | in any language: must be an excerpt of that file |
+
+mod output;
+mod page;
+mod psql;
+mod run;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use page::Page;
+
+fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+fn check(markdown: &str, folder: &Path) -> Result<()> {
+    run::page(&Page::parse(markdown)?, folder)
+}
+
+#[test]
+fn every_page_does_what_it_shows() -> Result<()> {
+    let mut pages = Vec::new();
+    for entry in root().join("docs").read_dir()? {
+        pages.push(entry?.path());
+    }
+    pages.retain(|path| path.extension().is_some_and(|extension| extension == "md"));
+    assert!(!pages.is_empty());
+    pages.extend(Some(root().join("README.md")).filter(|readme| readme.exists()));
+
+    let mut failures = Vec::new();
+    for path in pages {
+        if let Err(error) = check(&fs::read_to_string(&path)?, path.parent().unwrap()) {
+            failures.push(format!("{}: {error:#}", path.strip_prefix(root())?.display()));
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n\n"));
+    Ok(())
+}
+
+#[test]
+fn a_wrong_page_fails() {
+    for (markdown, complaint) in [
+        ("```sql\nSELECT 1 / 0\n```", "division by zero"),
+        ("```sql\nSELECT 1 / 0;\n```\n```output\n...\n```", "division by zero"),
+        ("```sql\n\\echo 1\n```\n```output\n2\n```", "the page shows"),
+        ("```sql\nSELECT 1;\n```\n```output\nERROR: ...\n```", "the page shows"),
+        ("```output\n1\n```", "follows no sql block"),
+        ("```sql untestd\nSELECT 1;\n```", "unknown option"),
+        ("```toml file=Cargo.toml\n[no such table]\n```", "not an excerpt"),
+    ] {
+        let error = format!("{:#}", check(markdown, &root()).expect_err(markdown));
+        assert!(error.contains(complaint), "{markdown}: {error}");
+    }
+}
