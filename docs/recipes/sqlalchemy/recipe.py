@@ -1,0 +1,46 @@
+"""Runs against the database that PGHOST, PGUSER and PGDATABASE name."""
+
+from datetime import datetime, timedelta, timezone
+
+import sqlalchemy
+from sqlalchemy import DDL, BigInteger, create_engine, event, func, select
+from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
+
+
+class Base(DeclarativeBase):
+    pass
+
+
+class Order(Base):
+    __tablename__ = "orders"
+    id: Mapped[int] = mapped_column(BigInteger, primary_key=True)
+    item: Mapped[str]
+
+
+event.listen(Order.__table__, "after_create", DDL("SELECT snowflake_convert('orders', 'id')"))
+
+engine = create_engine("postgresql+psycopg://")
+Base.metadata.create_all(engine)
+
+statements = []
+event.listen(engine, "before_cursor_execute", lambda _connection, _cursor, sql, *_: statements.append(sql))
+
+with Session(engine) as session:
+    orders = [Order(item=f"item {n}") for n in range(1000)]
+    session.add_all(orders)
+    session.flush()
+    assert len(statements) == 1 and statements[0].startswith("INSERT"), len(statements)
+    stored = session.execute(select(Order.id, Order.item))
+    assert {order.id: order.item for order in orders} == {id: item for id, item in stored}
+
+    since = datetime.now(timezone.utc) - timedelta(hours=1)
+    recent = session.scalars(select(Order).where(Order.id >= func.snowflake_min(since))).all()
+    assert len(recent) == 1000
+
+    ids = session.scalar(select(func.snowflake_next_batch(3, "js53")))
+    assert len(set(ids)) == 3 and max(ids) < 2**53
+    at = session.scalar(select(func.snowflake_timestamp(ids[0], "js53")))
+    first, last = session.execute(select(func.snowflake_min(at, "js53"), func.snowflake_max(at, "js53"))).one()
+    assert first <= ids[0] <= last
+
+print(f"SQLAlchemy {sqlalchemy.__version__}: ok")
