@@ -35,9 +35,10 @@ BEGIN
         RETURN;
     END IF;
 
-    -- Before the lock, so that these refusals hold nobody up.
+    -- Before the lock, so that these refusals hold nobody up. Each stage assumes that those before it passed.
     PERFORM snowflake_id_state.refuse_conversion(key,
         ARRAY(SELECT snowflake_id_state.column_obstacles(relation, column_name))
+        || ARRAY(SELECT snowflake_id_state.session_obstacles(relation))
         || ARRAY(SELECT snowflake_id_state.widening_obstacles(relation, column_name)));
     PERFORM snowflake_id_state.refuse_conversion(key,
         ARRAY(SELECT snowflake_id_state.rebuilding_obstacles(relation, column_name)));

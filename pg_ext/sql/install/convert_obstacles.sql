@@ -52,6 +52,18 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
            'An identity''s sequence is dropped with it. Give its other users a sequence of their own first.'
     FROM linked, snowflake_id_state.owned_sequences(relation, number), pg_depend
     WHERE is_key AND is_identity AND (refclassid, refobjid, deptype) = ('pg_class'::regclass, sequence, 'n')
+$$;
+
+CREATE FUNCTION snowflake_id_state.session_obstacles(key_table regclass)
+RETURNS SETOF snowflake_id_state.obstacle
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT 'read_only_sql_transaction', 'this transaction is read-only',
+           'Even a dry run mints an ID to compare with. Use a read-write transaction on the primary.'
+    WHERE current_setting('transaction_read_only')::boolean
+    UNION ALL
+    SELECT 'invalid_transaction_state', 'this transaction''s snapshot may hide the highest ID',
+           'Convert after BEGIN ISOLATION LEVEL READ COMMITTED.'
+    WHERE current_setting('transaction_isolation') IN ('repeatable read', 'serializable')
     UNION ALL
     SELECT 'insufficient_privilege', format('row-level security may hide the highest ID of %s', key_table),
            'Convert in a transaction that sets NO FORCE ROW LEVEL SECURITY first, and restores it after.'
@@ -96,14 +108,15 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
         ELSE true
     END
     UNION ALL
-    -- PostgreSQL drops the parent's index before it notices such a key.
-    SELECT 'dependent_objects_still_exist',
-           format('%s references the partition %s, which must be widened',
-                  pg_describe_object('pg_constraint'::regclass, pg_constraint.oid, 0), relation),
-           'In one transaction: drop it, convert, widen its column, and create it again.'
-    FROM narrow JOIN pg_constraint ON confrelid = relation AND number = ANY (confkey)
-    JOIN pg_inherits ON inhrelid = conindid
-    WHERE conparentid = 0
+    -- PostgreSQL overlooks a foreign key to a single partition, or one whose index only INCLUDEs the column.
+    SELECT DISTINCT 'dependent_objects_still_exist',
+           format('%s depends on index %s, which must be rebuilt',
+                  pg_describe_object('pg_constraint'::regclass, pg_constraint.oid, 0), indexrelid::regclass),
+           'In one transaction: drop it, convert, widen any of its columns that hold the key, and create it again.'
+    FROM narrow JOIN pg_index ON indrelid = relation AND number = ANY (indkey)
+    JOIN pg_constraint ON (contype, conindid, conparentid) = ('f', indexrelid, 0)
+    WHERE indexrelid IN (SELECT inhrelid FROM pg_inherits)
+       OR NOT EXISTS (SELECT FROM narrow WHERE relation = confrelid AND number = ANY (confkey))
     UNION ALL
     -- Only a partition key, plain or in an expression, is an internal part of its own table.
     SELECT 'feature_not_supported', format('%s is in a partition key, so it cannot be widened', label),
@@ -124,6 +137,18 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
                   string_agg(root::text, ' and ' ORDER BY root)),
            'Leave it one parent, with ALTER TABLE ... NO INHERIT.'
     FROM lineage GROUP BY relid, name HAVING count(*) > 1
+    UNION ALL
+    -- PostgreSQL 18 names NOT NULL constraints, and cannot rebuild one under two names.
+    SELECT 'feature_not_supported',
+           format('%s is NOT NULL both as %I and, by inheritance, as %I, so it cannot be widened',
+                  child.label, own.conname, inherited.conname),
+           'Detach the table from its parent, rename its constraint to match, and attach it again.'
+    FROM narrow AS child JOIN pg_inherits ON inhrelid = child.relation
+    JOIN narrow AS parent ON (parent.relation, parent.name) = (inhparent, child.name)
+    JOIN pg_constraint AS own ON (own.conrelid, own.contype, own.conkey[1]) = (child.relation, 'n', child.number)
+    JOIN pg_constraint AS inherited
+        ON (inherited.conrelid, inherited.contype, inherited.conkey[1]) = (parent.relation, 'n', parent.number)
+    WHERE own.conislocal AND own.coninhcount > 0 AND own.conname <> inherited.conname
     UNION ALL
     SELECT 'dependent_objects_still_exist',
            format('%s stores rows of %s, which must be widened', pg_describe_object(classid, objid, objsubid), relation),
@@ -178,6 +203,11 @@ BEGIN
                'Drop or loosen the constraint first.'
         FROM pg_constraint WHERE conrelid = key_table AND contype = 'c' AND conkey = ARRAY[key_number]
         UNION ALL
+        SELECT format('$1::%s IS NOT NULL', oid::regtype), format('domain %s refuses new IDs such as %s', oid::regtype, new_id),
+               'Drop or loosen the domain''s constraint first.'
+        FROM pg_attribute JOIN pg_type ON oid = atttypid
+        WHERE attrelid = key_table AND attnum = key_number AND typtype = 'd'
+        UNION ALL
         -- A lone DEFAULT partition has no constraint.
         SELECT string_agg(coalesce(pg_get_partition_constraintdef(inhrelid), 'true'), ' OR '),
                format('no partition takes new IDs such as %s', new_id),
@@ -188,7 +218,7 @@ BEGIN
     LOOP
         BEGIN
             EXECUTE format('SELECT %s FROM (SELECT $1) AS new_row (%I)', bound, key_name) INTO accepts USING new_id;
-        EXCEPTION WHEN data_exception THEN
+        EXCEPTION WHEN data_exception OR check_violation THEN
             accepts := false;
         END;
         IF NOT accepts THEN
@@ -208,11 +238,6 @@ DECLARE
     highest bigint;
     new_id bigint;
 BEGIN
-    IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
-        RETURN QUERY SELECT 'invalid_transaction_state', 'this transaction''s snapshot may hide the highest ID',
-            'Convert after BEGIN ISOLATION LEVEL READ COMMITTED.';
-        RETURN;
-    END IF;
     EXECUTE format('SELECT max(%I) FROM %s', key_name, key_table) INTO highest;
     LOOP
         new_id := @extschema@.snowflake_next(layout);

@@ -149,10 +149,10 @@ fn partitions_convert_with_their_parent() -> Result<()> {
 fn children_convert_with_their_parent() -> Result<()> {
     let mut shop = Shop::with(
         "CREATE TABLE items (id serial PRIMARY KEY);
-         CREATE TABLE books (id serial PRIMARY KEY) INHERITS (items);
+         CREATE TABLE books (UNIQUE (id)) INHERITS (items);
          CREATE TABLE discs () INHERITS (items);
          CREATE TABLE audiobooks (id int DEFAULT 0) INHERITS (books, discs);
-         CREATE TABLE reviews (book int REFERENCES books);
+         CREATE TABLE reviews (book int REFERENCES books (id));
          INSERT INTO books DEFAULT VALUES",
     )?;
     shop.convert("'items', 'id'")?;

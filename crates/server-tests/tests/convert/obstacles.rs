@@ -140,15 +140,35 @@ fn a_column_that_cannot_be_widened_is_refused() -> Result<()> {
 }
 
 #[test]
-fn a_foreign_key_to_one_partition_is_refused() -> Result<()> {
+fn a_foreign_key_that_postgresql_cannot_rebuild_is_refused() -> Result<()> {
     let mut shop = Shop::with(
         "CREATE TABLE orders (id serial, region int, PRIMARY KEY (id, region))
              PARTITION BY LIST (region);
          CREATE TABLE south PARTITION OF orders FOR VALUES IN (3);
-         CREATE TABLE alerts (id int, region int, FOREIGN KEY (id, region) REFERENCES south)",
+         CREATE TABLE alerts (id int, region int, FOREIGN KEY (id, region) REFERENCES south);
+         CREATE TABLE users (id serial, name text, UNIQUE (name) INCLUDE (id));
+         CREATE TABLE posts (author text REFERENCES users (name))",
     )?;
-    let cause = "public.alerts references the partition public.south";
-    shop.assert_obstacle(KEY, &SqlState::DEPENDENT_OBJECTS_STILL_EXIST, cause);
+    let code = &SqlState::DEPENDENT_OBJECTS_STILL_EXIST;
+    shop.assert_obstacle(KEY, code, "public.alerts depends on index public.south_pkey");
+    shop.assert_obstacle("'users', 'id'", code, "posts_author_fkey");
+    Ok(())
+}
+
+#[test]
+fn a_child_with_its_own_not_null_needs_its_parents_name_from_18_on() -> Result<()> {
+    let mut shop = Shop::with(ORDERS)?;
+    shop.owner.run("CREATE TABLE rush (id serial PRIMARY KEY) INHERITS (orders)")?;
+    if shop.cluster.installation().major >= 18 {
+        shop.assert_obstacle(KEY, &SqlState::FEATURE_NOT_SUPPORTED, "rush_id_not_null");
+        shop.owner.run(
+            "ALTER TABLE rush NO INHERIT orders;
+             ALTER TABLE rush RENAME CONSTRAINT rush_id_not_null TO orders_id_not_null;
+             ALTER TABLE rush INHERIT orders",
+        )?;
+    }
+    shop.convert(KEY)?;
+    assert_mints(&mut shop.owner, "INSERT INTO rush DEFAULT VALUES");
     Ok(())
 }
 
@@ -178,9 +198,19 @@ fn the_caller_must_own_each_table_that_changes() -> Result<()> {
 }
 
 #[test]
+fn a_read_only_transaction_is_refused() -> Result<()> {
+    let mut shop = Shop::with(ORDERS)?;
+    shop.owner.run("SET default_transaction_read_only = on")?;
+    shop.assert_obstacle(KEY, &SqlState::READ_ONLY_SQL_TRANSACTION, "cannot convert");
+    Ok(())
+}
+
+#[test]
 fn bounds_that_would_refuse_new_ids_are_named() -> Result<()> {
     let mut shop = Shop::with(
         "CREATE TABLE orders (id serial CONSTRAINT six_digits CHECK (id < 1000000));
+         CREATE DOMAIN short AS bigint CHECK (VALUE < 1000000);
+         CREATE TABLE codes (id short);
          CREATE TABLE events (id bigserial) PARTITION BY RANGE (id);
          CREATE TABLE early PARTITION OF events FOR VALUES FROM (0) TO (1000000);
          CREATE TABLE hashed (id bigserial) PARTITION BY HASH (id);
@@ -188,6 +218,7 @@ fn bounds_that_would_refuse_new_ids_are_named() -> Result<()> {
          CREATE TABLE odd PARTITION OF hashed FOR VALUES WITH (MODULUS 2, REMAINDER 1)",
     )?;
     shop.assert_obstacle(KEY, &SqlState::CHECK_VIOLATION, "constraint six_digits");
+    shop.assert_obstacle("'codes', 'id'", &SqlState::CHECK_VIOLATION, "domain public.short");
     shop.assert_obstacle("'events', 'id'", &SqlState::CHECK_VIOLATION, "no partition");
     shop.owner
         .run("CREATE TABLE late PARTITION OF events FOR VALUES FROM (1000000) TO (MAXVALUE)")?;
