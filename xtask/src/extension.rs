@@ -1,15 +1,16 @@
 //! Building the extension's files and putting them in place.
 
+use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs, io};
+use std::{env, io};
 
 use anyhow::{Context, Result, ensure};
 use tempfile::{NamedTempFile, TempDir};
 use testbed::Installation;
 
-use crate::servers::SUPPORTED;
+use crate::servers::{self, SUPPORTED};
 use crate::shell::{cargo, run, say, succeeds, target_dir, workspace};
 use crate::system::{self, Need};
 
@@ -96,7 +97,7 @@ fn install_script(source: &Path) -> Result<String> {
 }
 
 /// Replaces by rename: writing into a library that a server has loaded would crash it.
-pub(crate) fn place(path: &Path, contents: &[u8]) -> io::Result<()> {
+fn place(path: &Path, contents: &[u8]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     fs::create_dir_all(folder)?;
     let draft = NamedTempFile::new_in(folder)?;
@@ -123,18 +124,34 @@ pub(crate) fn install(installation: &Installation) -> Result<()> {
     Ok(())
 }
 
-/// A private copy of a PostgreSQL with the extension in it, which goes away when dropped.
+/// A PostgreSQL with this checkout's extension in it, which nobody else uses while this lives.
 pub(crate) struct Staged {
     pub(crate) installation: Installation,
-    _root: TempDir,
+    _overlay: Option<TempDir>,
+    _lock: Option<File>,
 }
 
 pub(crate) fn stage(original: &Installation) -> Result<Staged> {
     let files = build(original)?;
+    // conda-forge's builds cannot be moved, but those that we fetched are ours to add to.
+    if original.bin.starts_with(servers::cache()?) {
+        let lock = File::create(original.bin.with_file_name("in-use"))?;
+        if lock.try_lock().is_err() {
+            say(format!("Waiting for another task to finish with PostgreSQL {}", original.major));
+            lock.lock()?;
+        }
+        files.iter().try_for_each(|(path, contents)| place(path, contents))?;
+        return Ok(Staged { installation: original.clone(), _overlay: None, _lock: Some(lock) });
+    }
     let root = tempfile::Builder::new().prefix("snowflake-id-").tempdir_in("/tmp")?;
     let installation = original.overlay(root.path())?;
+    place_under(root.path(), &files)?;
+    Ok(Staged { installation, _overlay: Some(root), _lock: None })
+}
+
+pub(crate) fn place_under(root: &Path, files: &[(PathBuf, Vec<u8>)]) -> Result<()> {
     for (path, contents) in files {
-        place(&root.path().join(path.strip_prefix("/")?), &contents)?;
+        place(&root.join(path.strip_prefix("/")?), contents)?;
     }
-    Ok(Staged { installation, _root: root })
+    Ok(())
 }

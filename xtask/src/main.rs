@@ -4,6 +4,8 @@
 mod bench;
 mod demo;
 mod extension;
+mod package;
+mod recipes;
 mod servers;
 mod shell;
 mod simulate;
@@ -33,6 +35,10 @@ enum Task {
         #[arg(long, value_name = "PATH", default_value = "pg_config")]
         pg_config: PathBuf,
     },
+    /// Build a tarball and a .deb of the extension
+    Package(Selection),
+    /// Run the client recipes of the docs against the real clients
+    Recipes(Selection),
     /// Time everything beside its peers
     Bench(bench::Arguments),
     /// Inject faults into real servers and processes, and check every ID
@@ -48,6 +54,8 @@ fn run(task: Task) -> Result<()> {
         Task::Demo(selection) => demo::run(&selection),
         Task::Test(arguments) => test::run(&arguments),
         Task::Install { pg_config } => extension::install(&Installation::at(&pg_config)?),
+        Task::Package(selection) => package::run(&selection),
+        Task::Recipes(selection) => recipes::run(&selection),
         Task::Bench(arguments) => bench::run(&arguments),
         Task::Torture(arguments) => torture::run(&arguments),
         Task::Simulate(arguments) => simulate::run(&arguments),

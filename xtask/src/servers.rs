@@ -121,7 +121,7 @@ fn version(major: u32) -> Result<Installation> {
 }
 
 /// Root's servers run as `nobody`, who cannot read root's home.
-fn cache() -> Result<PathBuf> {
+pub(crate) fn cache() -> Result<PathBuf> {
     if is_root() {
         return Ok("/var/cache/snowflake-id".into());
     }

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::output;
 
@@ -77,6 +77,9 @@ impl Installation {
         mirror(&self.lib)?;
         mirror(&self.share)?;
         mirror(&self.share.join("extension"))?;
-        Self::at(&mirror(&self.bin)?.join("pg_config"))
+        let overlay = Self::at(&mirror(&self.bin)?.join("pg_config"))?;
+        let has_moved = overlay.lib.starts_with(root) && overlay.share.starts_with(root);
+        ensure!(has_moved, "the PostgreSQL in {:?} cannot run from a copy: use --pg", self.bin);
+        Ok(overlay)
     }
 }

@@ -113,7 +113,7 @@ fn placeholder(name: &CStr) -> Option<&pg_sys::config_generic> {
 #[cfg(not(any(feature = "pg14", feature = "pg15")))]
 fn placeholder(name: &CStr) -> Option<&pg_sys::config_generic> {
     // SAFETY: it returns null or a setting, which is not freed while the caller looks.
-    unsafe { pg_sys::find_option(name.as_ptr(), false, true, pg_sys::ERROR as i32).as_ref() }
+    unsafe { pg_sys::find_option(name.as_ptr(), false, true, pg_sys::PGERROR as i32).as_ref() }
 }
 
 /// Has PostgreSQL warn about misspelt settings.
