@@ -12,6 +12,8 @@ use pgrx::{extension_sql_file, pg_guard};
 
 pgrx::pg_module_magic!(name, version);
 
+const STATE_SCHEMA: &std::ffi::CStr = c"snowflake_id_state";
+
 // The install script, in order. `cargo xtask` reads this list too.
 extension_sql_file!("../sql/install/state.sql", name = "state");
 extension_sql_file!("../sql/install/layouts.sql", name = "layouts", requires = ["state"]);

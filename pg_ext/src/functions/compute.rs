@@ -3,8 +3,8 @@ use serde_json::{Map, Value};
 use snowflake_id_backends::{Error, Id, Layout, Scrambler, UnixTime};
 
 use crate::layouts;
-use crate::postgres::backend::to_timestamptz;
 use crate::postgres::call::{Call, jsonb_datum, sql_function, text_datum};
+use crate::postgres::clock::to_timestamptz;
 use crate::refusal::Result;
 
 type Computed = std::result::Result<i64, Error>;

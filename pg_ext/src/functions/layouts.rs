@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use snowflake_id_backends::{Layout, UnixTime};
 
 use crate::layouts;
-use crate::postgres::backend::to_timestamptz;
 use crate::postgres::call::{jsonb_datum, sql_function, text_datum};
+use crate::postgres::clock::to_timestamptz;
 
 fn datum(layout: Layout) -> Datum {
     text_datum(&layout.to_string())

@@ -2,8 +2,10 @@ use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::Datum;
 use snowflake_id_backends::Id;
 
+use crate::STATE_SCHEMA;
 use crate::mint::Session;
 use crate::postgres::call::{Call, id_array, sql_function};
+use crate::postgres::copy;
 use crate::refusal::{Refusal, Result};
 
 const BATCH_LIMIT: u32 = 10_000_000;
@@ -45,3 +47,16 @@ sql_function!(snowflake_next_batch, &'static Session, |_| None, |call| {
     let session = session(call, 1)?;
     id_array(count, |ids| session.fill(ids))
 });
+
+sql_function!(snowflake_next_support, |call| {
+    copy::substitute(call, (STATE_SCHEMA, c"next_during_copy"), |layout| {
+        layout.map_or_else(Session::of_default_layout, Session::of)
+    })
+});
+
+sql_function!(
+    snowflake_next_during_copy,
+    (),
+    |call| copy::payload::<Session>(call).quick_id().map(datum),
+    |call| copy::payload::<Session>(call).next_id().map(datum)
+);

@@ -8,7 +8,7 @@ use snowflake_id_backends::{Clock, Layout};
 
 use super::mark;
 use super::server::Server;
-use crate::postgres::backend::StatementClock;
+use crate::postgres::clock::StatementClock;
 use crate::refusal::{Refusal, Result};
 use crate::settings;
 

@@ -3,18 +3,16 @@
 //! A connection mints only below a mark that is flushed. `sql/install/state.sql` describes each
 //! sequence.
 
-use std::ffi::CStr;
 use std::time::Duration;
 
 use pgrx::PgSqlErrorCode;
 use snowflake_id_backends::{Grant, UnixTime};
 
 use super::server::{Ledger, Server};
+use crate::STATE_SCHEMA;
 use crate::postgres::backend;
 use crate::postgres::sequence::Sequence;
 use crate::refusal::{Refusal, Result};
-
-const SCHEMA: &CStr = c"snowflake_id_state";
 
 /// Nodes, as one bit each modulo 63. It may hold a node that was never added, but misses none.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -67,7 +65,7 @@ pub(super) struct Record {
 
 /// The mark as it stands, to see cheaply whether anyone has moved it.
 pub(super) fn peek() -> Result<UnixTime> {
-    Ok(UnixTime::from_micros(Sequence::find(SCHEMA, c"mark")?.get()))
+    Ok(UnixTime::from_micros(Sequence::find(STATE_SCHEMA, c"mark")?.get()))
 }
 
 /// Lets `change` edit this database's record, and makes the result durable before anyone sees it.
@@ -76,7 +74,7 @@ pub(super) fn update<T>(change: impl FnOnce(&mut Record) -> Result<T>) -> Result
     // lifts the cursor and writes again. Nothing can fail between `flushed_mark` and the flush.
     let names = [c"retired_until", c"retired_nodes", c"nodes", c"mark", c"run", c"flushed_mark"];
     let sequences: Vec<_> =
-        (names.iter().map(|name| Sequence::find(SCHEMA, name))).collect::<Result<_>>()?;
+        (names.iter().map(|name| Sequence::find(STATE_SCHEMA, name))).collect::<Result<_>>()?;
     let [_, _, _, mark, _, flushed_mark] = sequences[..] else {
         unreachable!("there are six names");
     };

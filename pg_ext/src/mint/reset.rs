@@ -11,7 +11,8 @@ use snowflake_id_backends::{Clock, Layout, UnixTime};
 
 use super::mark::{self, NodeSet, Retirement};
 use super::server::{Server, new_run};
-use crate::postgres::backend::{self, StatementClock};
+use crate::postgres::backend;
+use crate::postgres::clock::StatementClock;
 use crate::postgres::guc;
 use crate::refusal::{Refusal, Result};
 use crate::{layouts, settings};

@@ -130,18 +130,14 @@ impl Server {
     }
 
     pub(super) fn cursor(&self, layout: &Layout) -> Result<&Cursor> {
-        if let Some(cursor) = self.existing_cursor(layout) {
-            return Ok(cursor);
-        }
         let is_same = |other: Layout| other.key() == layout.key();
-        let kind = if layouts::presets().any(is_same) {
-            Kind::Preset
-        } else if backend::is_superuser() || layouts::named()?.into_iter().any(is_same) {
-            Kind::Named
-        } else {
-            Kind::Unnamed
+        let slot_as =
+            |kind| self.with_ledger(|ledger| ledger.slots.find_or_add(layout.key(), kind));
+        let kind = if layouts::presets().any(is_same) { Kind::Preset } else { Kind::Unnamed };
+        let index = match slot_as(kind) {
+            Err(_) if layouts::named()?.into_iter().any(is_same) => slot_as(Kind::Named)?,
+            slot => slot?,
         };
-        let index = self.with_ledger(|ledger| ledger.slots.find_or_add(layout.key(), kind))?;
         Ok(&self.cursors[index])
     }
 }

@@ -10,7 +10,8 @@ use snowflake_id_backends::{Clock, Id, Layout, UnixTime};
 
 use super::server::Server;
 use super::{health, mark, subscriber};
-use crate::postgres::backend::{self, Listener, PerBackend, StatementClock};
+use crate::postgres::backend::{self, Listener, PerBackend};
+use crate::postgres::clock::StatementClock;
 use crate::refusal::Result;
 use crate::{layouts, settings};
 
@@ -29,6 +30,7 @@ struct Events;
 
 impl Listener for Events {
     fn transaction_ends() {
+        StatementClock.release();
         TURN.update(|turn| turn + 1);
     }
 
@@ -94,40 +96,42 @@ impl Session {
     }
 
     /// The hot path. It cannot panic or raise an error.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn quick_id(&self) -> Option<Id> {
+        self.quickly(|holder, recent| holder.minter.quick_id(holder.cursor, recent))
+    }
+
+    #[inline(always)]
+    fn quickly<T>(&self, mint: impl FnOnce(&Holder, UnixTime) -> Option<T>) -> Option<T> {
         if self.checked_in.get() != TURN.get() || backend::is_read_only() {
             return None;
         }
-        let recent = StatementClock.recent();
-        let holder = self.holder.try_borrow().ok()?;
-        let holder = holder.as_ref()?;
-        holder.minter.quick_id(holder.cursor, recent)
+        let recent = StatementClock.quick_reading()?;
+        // SAFETY: `mint` cannot reach the cell. A guard would write to it twice on each call.
+        #[allow(unsafe_code)]
+        let holder = unsafe { self.holder.try_borrow_unguarded() };
+        mint(holder.ok()?.as_ref()?, recent)
     }
 
     pub(crate) fn next_id(&self) -> Result<Id> {
-        self.with_holder(c"snowflake_next()", |holder| {
-            match holder.minter.quick_id(holder.cursor, StatementClock.recent()) {
-                Some(id) => Ok(Some(id)),
-                None => Ok(holder.claim(1)?.map(Block::first)),
-            }
-        })
+        self.with_holder(c"snowflake_next()", |holder| holder.claim(1)).map(Block::first)
     }
 
     pub(crate) fn fill(&self, mut ids: &mut [Id]) -> Result<()> {
-        self.with_holder(c"snowflake_next_batch()", |holder| {
-            while !ids.is_empty() {
-                backend::check_for_interrupts();
-                let (count, recent) = (ids.len() as u64, StatementClock.recent());
-                let block = match holder.minter.quick_block(holder.cursor, recent, count) {
-                    None => holder.claim(count)?,
-                    quick => quick,
-                };
-                let Some(block) = block else { return Ok(None) };
-                ids = block.write_to(std::mem::take(&mut ids));
-            }
-            Ok(Some(()))
-        })
+        while !ids.is_empty() {
+            backend::check_for_interrupts();
+            let count = ids.len() as u64;
+            let block = match self
+                .quickly(|holder, recent| holder.minter.quick_block(holder.cursor, recent, count))
+            {
+                Some(block) => block,
+                None => {
+                    self.with_holder(c"snowflake_next_batch()", |holder| holder.claim(count))?
+                }
+            };
+            ids = block.write_to(ids);
+        }
+        Ok(())
     }
 
     /// Makes every later ID of this server greater than `id`, durably for this database.
@@ -146,6 +150,7 @@ impl Session {
     ) -> Result<T> {
         backend::require_writable(function);
         self.checked_in.set(0);
+        StatementClock.hold_if_busy();
         let mut slot = self.holder.borrow_mut();
         loop {
             let holder = match slot.take() {

@@ -6,13 +6,12 @@ use snowflake_id_backends::LayoutKey;
 use crate::refusal::{Refusal, Result};
 
 const CUSTOM_LIMIT: usize = 64;
-/// Any role can write a definition, so those that nobody named get only half of the room.
+/// Any role can write a definition, so the second half of the room is kept for named layouts.
 const UNNAMED_LIMIT: usize = CUSTOM_LIMIT / 2;
 /// The rest is for the presets, twice over because a reset leaves old cursors behind.
 pub(super) const SLOT_COUNT: usize = CUSTOM_LIMIT + 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(u8)]
 pub(super) enum Kind {
     Preset,
     Named,
@@ -23,7 +22,7 @@ pub(super) enum Kind {
 #[repr(C)]
 struct Slot {
     layout: LayoutKey,
-    kind: Kind,
+    is_custom: bool,
     is_abandoned: bool,
 }
 
@@ -45,28 +44,26 @@ impl Slots {
         if let Some(index) = self.find(layout) {
             return Ok(index);
         }
-        let count = |kind| self.0.iter().flatten().filter(|slot| slot.kind == kind).count();
-        let (presets, named, unnamed) =
-            (count(Kind::Preset), count(Kind::Named), count(Kind::Unnamed));
-        let index = presets + named + unnamed;
-        let code = PgSqlErrorCode::ERRCODE_PROGRAM_LIMIT_EXCEEDED;
-        if index == SLOT_COUNT || (kind != Kind::Preset && named + unnamed >= CUSTOM_LIMIT) {
-            let message =
-                format!("this server already mints in {CUSTOM_LIMIT} custom layouts, its limit");
-            let hint = "Use a preset or a layout that is in use. A restart frees the others.";
-            return Err(Refusal::new(code, message, hint));
-        }
-        if kind == Kind::Unnamed && unnamed >= UNNAMED_LIMIT {
-            let message =
-                format!("this server already mints in {UNNAMED_LIMIT} unnamed layouts, its limit");
-            return Err(Refusal::new(
-                code,
-                message,
+        let index = self.0.iter().flatten().count();
+        let custom = self.0.iter().flatten().filter(|slot| slot.is_custom).count();
+        let is_custom = kind != Kind::Preset;
+        let (message, hint) = if index == SLOT_COUNT || (is_custom && custom >= CUSTOM_LIMIT) {
+            (
+                format!("this server has minted in {CUSTOM_LIMIT} custom layouts, its limit"),
+                "Use a preset or a layout that is in use. A restart frees the others.",
+            )
+        } else if kind == Kind::Unnamed && custom >= UNNAMED_LIMIT {
+            (
+                format!(
+                    "past {UNNAMED_LIMIT} custom layouts, this server mints only in named ones"
+                ),
                 "Name this one with snowflake_create_layout().",
-            ));
-        }
-        self.0[index] = Some(Slot { layout, kind, is_abandoned: false });
-        Ok(index)
+            )
+        } else {
+            self.0[index] = Some(Slot { layout, is_custom, is_abandoned: false });
+            return Ok(index);
+        };
+        Err(Refusal::new(PgSqlErrorCode::ERRCODE_PROGRAM_LIMIT_EXCEEDED, message, hint))
     }
 
     pub(super) fn abandon_all(&mut self) {

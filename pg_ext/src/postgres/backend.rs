@@ -1,23 +1,10 @@
-//! This connection's process: its clock, its transaction and its callbacks.
+//! This connection's process: its transaction and its callbacks.
 
 use std::ffi::{CStr, c_int, c_void};
 use std::ops::Deref;
 use std::ptr;
-use std::time::Duration;
 
 use pgrx::pg_sys::{self, Datum, Oid};
-use snowflake_id_backends::{Clock, CoarseClock, UnixTime};
-
-/// 2000-01-01, from which PostgreSQL counts.
-const POSTGRES_EPOCH_MICROS: i64 = 946_684_800_000_000;
-
-pub(crate) fn from_timestamptz(timestamp: i64) -> UnixTime {
-    UnixTime::from_micros(timestamp.saturating_add(POSTGRES_EPOCH_MICROS))
-}
-
-pub(crate) fn to_timestamptz(time: UnixTime) -> i64 {
-    time.as_micros().saturating_sub(POSTGRES_EPOCH_MICROS)
-}
 
 /// A static for one backend. Unlike `thread_local!` in a shared library, it costs no call.
 pub(crate) struct PerBackend<T>(pub(crate) T);
@@ -30,37 +17,6 @@ impl<T> Deref for PerBackend<T> {
 
     fn deref(&self) -> &T {
         &self.0
-    }
-}
-
-unsafe extern "C" {
-    // Declared again to bypass pgrx's `sigsetjmp` wrapper: it only reads a variable.
-    safe fn GetCurrentStatementStartTimestamp() -> i64;
-}
-
-/// The coarse clock, but never before `statement_timestamp()`. Its sleep can be cancelled.
-pub(crate) struct StatementClock;
-
-impl Clock for StatementClock {
-    fn now(&self) -> UnixTime {
-        CoarseClock.now()
-    }
-
-    #[inline]
-    fn recent(&self) -> UnixTime {
-        let statement_start = from_timestamptz(GetCurrentStatementStartTimestamp());
-        CoarseClock.recent().max(statement_start)
-    }
-
-    fn sleep(&self, duration: Duration) {
-        let events = pg_sys::WL_LATCH_SET | pg_sys::WL_TIMEOUT | pg_sys::WL_EXIT_ON_PM_DEATH;
-        let millis = duration.as_micros().div_ceil(1000);
-        // SAFETY: `MyLatch` belongs to this process.
-        unsafe {
-            pg_sys::WaitLatch(pg_sys::MyLatch, events as _, millis as _, pg_sys::PG_WAIT_EXTENSION);
-            pg_sys::ResetLatch(pg_sys::MyLatch);
-        }
-        check_for_interrupts();
     }
 }
 
@@ -100,11 +56,6 @@ pub(crate) fn has_changed_timeline() -> bool {
 pub(crate) fn flush_wal() {
     // SAFETY: `XactLastRecEnd` is the end of a record that this backend inserted, or zero.
     unsafe { pg_sys::XLogFlush(pg_sys::XactLastRecEnd) }
-}
-
-pub(crate) fn is_superuser() -> bool {
-    // SAFETY: called inside a transaction, as every SQL function is.
-    unsafe { pg_sys::superuser() }
 }
 
 pub(crate) fn has_subscriptions() -> bool {

@@ -8,7 +8,7 @@ use pgrx::pg_sys::{self, Datum, FunctionCallInfo};
 use pgrx::{FromDatum, IntoDatum, PgMemoryContexts};
 use snowflake_id_backends::{Id, UnixTime};
 
-use super::backend::from_timestamptz;
+use super::clock::from_timestamptz;
 use crate::refusal::Result;
 
 /// Exports a `STRICT` C function. Its SQL declaration must match the arguments that it reads.
@@ -73,7 +73,7 @@ impl<Cache> Call<Cache> {
     }
 
     #[inline]
-    fn datum(&self, index: usize) -> Datum {
+    pub(super) fn datum(&self, index: usize) -> Datum {
         // SAFETY: the SQL declaration has this argument.
         unsafe { (*(*self.0).args.as_ptr().add(index)).value }
     }

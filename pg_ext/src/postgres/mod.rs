@@ -5,6 +5,8 @@
 
 pub(crate) mod backend;
 pub(crate) mod call;
+pub(crate) mod clock;
+pub(crate) mod copy;
 pub(crate) mod guc;
 pub(crate) mod query;
 pub(crate) mod sequence;

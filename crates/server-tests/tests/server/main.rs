@@ -1,5 +1,6 @@
 //! The extension, tested as its users meet it: through real servers and connections.
 
+mod bulk;
 mod clocks;
 mod crashes;
 mod dumps;

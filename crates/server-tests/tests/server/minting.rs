@@ -172,7 +172,7 @@ fn past_the_limit_of_layouts_the_others_keep_working() -> Result<()> {
         format!("SELECT snowflake_next('timestamp:50,sequence:12;epoch=2020-01-01;tick={tick}us')")
     };
     (1..=32).try_for_each(|tick| app.run(&mint(tick)))?;
-    assert_refused(&mut app, &mint(33), &SqlState::PROGRAM_LIMIT_EXCEEDED, "32 unnamed layouts");
+    assert_refused(&mut app, &mint(33), &SqlState::PROGRAM_LIMIT_EXCEEDED, "only in named ones");
     for tick in 33..=64 {
         admin.run(&format!(
             "SELECT snowflake_create_layout('l{tick}', 'timestamp:50,sequence:12', '2020-01-01', '{tick} us')"
