@@ -6,7 +6,8 @@ use crate::{Error, Id, Result};
 
 const LENGTH: usize = 13;
 const ALPHABET: &[u8; 32] = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ";
-const NOT_A_DIGIT: u8 = 0xFF;
+/// The sign bit, which no ID has.
+const REFUSED: u64 = 1 << 63;
 
 /// Two characters for each ten bits, which halves the look-ups.
 static PAIRS: [[u8; 2]; 1024] = {
@@ -19,26 +20,38 @@ static PAIRS: [[u8; 2]; 1024] = {
     pairs
 };
 
-static DIGITS: [u8; 256] = {
-    let mut digits = [NOT_A_DIGIT; 256];
-    let mut byte = 0;
-    while byte < 256 {
-        let letter = match (byte as u8).to_ascii_uppercase() {
-            b'I' | b'L' => b'1',
-            b'O' => b'0',
-            other => other,
-        };
-        let mut digit = 0;
-        while digit < 32 {
-            if ALPHABET[digit] == letter {
-                digits[byte] = digit as u8;
+/// What each byte is worth at each place, so that reading is one look-up a character and one check.
+static VALUES: [[u64; 256]; LENGTH] = {
+    let mut values = [[REFUSED; 256]; LENGTH];
+    let mut index = 0;
+    while index < LENGTH * 256 {
+        let (place, byte) = (index / 256, index % 256);
+        match digit(byte as u8) {
+            Some(digit) if place > 0 || digit < 8 => {
+                values[place][byte] = digit << (60 - 5 * place)
             }
-            digit += 1;
+            _ => {}
         }
-        byte += 1;
+        index += 1;
     }
-    digits
+    values
 };
+
+const fn digit(byte: u8) -> Option<u64> {
+    let letter = match byte.to_ascii_uppercase() {
+        b'I' | b'L' => b'1',
+        b'O' => b'0',
+        other => other,
+    };
+    let mut digit = 0;
+    while digit < ALPHABET.len() {
+        if ALPHABET[digit] == letter {
+            return Some(digit as u64);
+        }
+        digit += 1;
+    }
+    None
+}
 
 /// An ID as 13 characters that sort as the numbers do. Made by [`Id::to_text`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -80,9 +93,9 @@ impl Id {
     /// Reads the text form, in either letter case. `I` and `L` count as `1`, and `O` as `0`.
     #[inline]
     pub fn from_text(text: &str) -> Result<Self> {
-        match decode(text.trim_ascii()) {
+        match decode(text) {
             Some(id) => Ok(id),
-            None => Err(not_text(text)),
+            None => trim_or_explain(text),
         }
     }
 }
@@ -90,23 +103,22 @@ impl Id {
 #[inline]
 fn decode(text: &str) -> Option<Id> {
     let bytes: &[u8; LENGTH] = text.as_bytes().try_into().ok()?;
-    let (mut bits, mut all_digits) = (0, 0);
-    for &byte in bytes {
-        let digit = DIGITS[usize::from(byte)];
-        all_digits |= digit;
-        bits = bits << 5 | u64::from(digit);
-    }
-    (all_digits < 32 && DIGITS[usize::from(bytes[0])] < 8).then_some(Id(bits))
+    let places = bytes.iter().zip(&VALUES);
+    let bits = places.fold(0, |bits, (byte, values)| bits | values[usize::from(*byte)]);
+    (bits < REFUSED).then_some(Id(bits))
 }
 
 #[cold]
-fn not_text(text: &str) -> Error {
-    let text = text.trim_ascii();
-    let is_digit = |c: &char| c.is_ascii() && DIGITS[*c as usize] != NOT_A_DIGIT;
-    let reason = match text.chars().find(|c| !is_digit(c)) {
-        Some(bad) => format!("{bad:?} is not a Crockford base32 character"),
-        None if text.len() != LENGTH => format!("expected {LENGTH} characters, not {}", text.len()),
-        None => format!("it is above the largest ID, {}", Id::MAX.to_text()),
-    };
-    Error::invalid("text ID", text, reason)
+fn trim_or_explain(text: &str) -> Result<Id> {
+    let text = text.trim();
+    decode(text).ok_or_else(|| {
+        let reason = match text.chars().find(|c| !c.is_ascii() || digit(*c as u8).is_none()) {
+            Some(bad) => format!("{bad:?} is not a Crockford base32 character"),
+            None if text.len() != LENGTH => {
+                format!("expected {LENGTH} characters, not {}", text.len())
+            }
+            None => format!("it is above the largest ID, {}", Id::MAX.to_text()),
+        };
+        Error::invalid("text ID", text, reason)
+    })
 }

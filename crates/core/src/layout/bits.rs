@@ -9,7 +9,7 @@ impl Layout {
         let tick = self.tick_at(at)?;
         let node = fit("node", node, self.node_count() - 1)?;
         let sequence = fit("sequence", sequence, self.sequence_mask())?;
-        Ok(self.id_at(self.position(tick) | sequence, self.node_bits(node)))
+        Ok(self.packer(self.node_bits(node))(self.position(tick) | sequence))
     }
 
     /// Passes `id` if this layout can hold it.
@@ -65,10 +65,13 @@ impl Layout {
         node >> low << (low + self.key.sequence_bits) | node & mask(low.into())
     }
 
+    /// A function from position to ID. It holds all that it needs, so that nothing has to be loaded
+    /// between taking a position and returning its ID.
     #[inline]
-    pub(crate) fn id_at(&self, position: u64, node_bits: u64) -> Id {
-        let tick = self.tick_of(position) << self.key.timestamp_shift;
-        Id(tick | (position & self.sequence_mask()) << self.key.sequence_shift | node_bits)
+    pub(crate) fn packer(&self, node_bits: u64) -> impl Fn(u64) -> Id + use<> {
+        let (mask, low) = (self.sequence_mask(), self.key.sequence_shift);
+        let high = self.key.timestamp_shift - self.key.sequence_bits;
+        move |position| Id((position & !mask) << high | (position & mask) << low | node_bits)
     }
 
     /// The difference between consecutive IDs of one tick.

@@ -61,10 +61,10 @@ impl Minter {
     pub fn quick_id(&self, cursor: &Cursor, recent: UnixTime) -> Option<Id> {
         // Limit, then node, then cursor: the reverse of the order in which `accept` writes them.
         let (_, limit) = self.window.at(recent)?;
-        let node_bits = self.node_bits.load(Acquire);
+        let id_at = self.layout.packer(self.node_bits.load(Acquire));
         let position = cursor.take_one();
         if position < limit {
-            return Some(self.layout.id_at(position, node_bits));
+            return Some(id_at(position));
         }
         // Otherwise callers that poll would walk the cursor into the future.
         self.window.close();
@@ -166,10 +166,10 @@ impl Minter {
         limit: u64,
         fresh: Range<UnixTime>,
     ) -> Result<Block, u64> {
-        let node_bits = self.node_bits.load(Acquire);
+        let id_at = self.layout.packer(self.node_bits.load(Acquire));
         let positions = cursor.take(&self.layout, count, limit)?;
         Ok(Block {
-            next: self.layout.id_at(positions.start, node_bits).0,
+            next: id_at(positions.start).0,
             step: self.layout.id_step(),
             remaining: positions.end - positions.start,
             fresh,
