@@ -1,0 +1,235 @@
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, Command, Stdio};
+use std::thread;
+use std::time::Duration;
+
+use snowflake_id_backends::{Clock, Id, Layout, Scrambler, SystemClock};
+use tempfile::TempDir;
+
+const KEY: &str = "000102030405060708090a0b0c0d0e0f";
+const CONFIG: &str = "[layouts.events]\nfields = 'timestamp:41,region:4,sequence:12'\nepoch = 2025-01-01\n\
+                      [generators.events]\nlayout = 'events'\nnode = 3\nstate_dir = 'state'\n";
+
+/// A user with a home folder, and nothing configured.
+struct User(TempDir);
+
+struct Outcome {
+    succeeded: bool,
+    stdout: String,
+    stderr: String,
+}
+
+impl User {
+    fn new() -> Self {
+        let user = Self(tempfile::tempdir().unwrap());
+        fs::write(user.0.path().join("ids.toml"), CONFIG).unwrap();
+        user
+    }
+
+    /// Leading `NAME=value` words set variables, as in a shell.
+    fn spawn(&self, line: &str) -> Child {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_snowflake-id"));
+        command.env_clear().env("HOME", self.0.path()).current_dir(&self.0);
+        for word in line.split(' ') {
+            match word.split_once('=').filter(|_| word.starts_with("SNOWFLAKE_ID")) {
+                Some((name, value)) => command.env(name, value),
+                None => command.arg(word),
+            };
+        }
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    }
+
+    fn feed(&self, line: &str, input: &[u8]) -> Outcome {
+        let mut child = self.spawn(line);
+        let _ = child.stdin.take().unwrap().write_all(input);
+        let output = child.wait_with_output().unwrap();
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|b| String::from_utf8(b).unwrap());
+        assert!(!stderr.contains("panicked"), "{stderr}");
+        Outcome { succeeded: output.status.success(), stdout, stderr }
+    }
+
+    fn run(&self, line: &str) -> String {
+        let outcome = self.feed(line, b"");
+        assert!(outcome.succeeded, "{line}: {}", outcome.stderr);
+        outcome.stdout
+    }
+
+    fn ids(&self, line: &str) -> Vec<Id> {
+        self.run(line).lines().map(|id| id.parse().unwrap()).collect()
+    }
+}
+
+#[test]
+fn two_hundred_runs_increase_and_end_at_the_clock() {
+    let user = User::new();
+    let ids: Vec<_> = (0..200).flat_map(|_| user.ids("next")).collect();
+    assert!(ids.len() == 200 && ids.is_sorted_by(|a, b| a < b));
+    assert_eq!(Layout::TWITTER.node(ids[199]), Ok(1023));
+    // Far inside the lead, so no run had to wait for the clock.
+    let last = Layout::TWITTER.timestamp(ids[199]).unwrap();
+    assert!(last <= SystemClock.now() + Duration::from_millis(200));
+    assert!(user.0.path().join(".local/state/snowflake-id").is_dir());
+}
+
+#[test]
+fn concurrent_runs_take_turns() {
+    let user = User::new();
+    let mut ids: Vec<_> = thread::scope(|scope| {
+        let runs = [(); 8].map(|()| scope.spawn(|| user.ids("next -n 20000 --state-dir shared")));
+        runs.into_iter().flat_map(|run| run.join().unwrap()).collect()
+    });
+    ids.sort_unstable();
+    ids.dedup();
+    assert_eq!(ids.len(), 160_000);
+}
+
+#[test]
+fn a_closed_pipe_ends_it_quietly() {
+    let user = User::new();
+    let mut child = user.spawn("next -n 1000000000");
+    let first = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+    assert!(user.ids("next")[0] > first.parse().unwrap());
+}
+
+#[test]
+fn decode_answers_each_line_as_it_comes_and_holds_little() {
+    let user = User::new();
+    let mut child = user.spawn("decode --json");
+    let mut input = child.stdin.take().unwrap();
+    let mut answers = BufReader::new(child.stdout.take().unwrap()).split(b'\n');
+    input.write_all(b"1541815603606036480\n").unwrap();
+    let first: serde_json::Value =
+        serde_json::from_slice(&answers.next().unwrap().unwrap()).unwrap();
+    let expected = serde_json::json!({
+        "id": "1541815603606036480", "timestamp": "2022-06-28T16:07:40.105Z",
+        "datacenter": 11, "worker": 26, "sequence": 0,
+    });
+    assert_eq!(first, expected);
+
+    // 30 MB of input, padded so that a debug build gets through it quickly.
+    let line = format!("{:>299}\n", 1);
+    thread::scope(|scope| {
+        scope.spawn(|| (0..100_000).for_each(|_| input.write_all(line.as_bytes()).unwrap()));
+        assert_eq!(answers.by_ref().take(100_000).count(), 100_000);
+    });
+    assert!(testbed::peak_memory(child.id()).unwrap() < 20_000_000);
+    drop(input);
+    assert!(child.wait().unwrap().success());
+}
+
+#[test]
+fn decode_reads_files_however_they_were_saved() {
+    let user = User::new();
+    let expected = user.run("decode 1541815603606036480 7");
+    let utf16 = "\u{feff}1541815603606036480\r\n7\r\n".encode_utf16().flat_map(u16::to_le_bytes);
+    for input in [
+        &b"1541815603606036480\n7"[..],
+        b"\xEF\xBB\xBF1541815603606036480\r\n\r\n7\r\n",
+        b"1541815603606036480\r7\r",
+        b"\n  1541815603606036480\t\n\"7\"\xC2\xA0\n \n",
+        &utf16.collect::<Vec<_>>(),
+    ] {
+        assert_eq!(user.feed("decode", input).stdout, expected, "{input:?}");
+    }
+}
+
+#[test]
+fn a_bad_line_is_reported_by_number_and_the_rest_are_decoded() {
+    let outcome =
+        User::new().feed("decode --json", b"1\r\n\r\nabc\r\n-4\r\n1.5E+18\r\n\xFF\r\n2\r\n");
+    assert!(!outcome.succeeded);
+    assert_eq!(outcome.stdout.lines().count(), 2);
+    for complaint in
+        ["line 3: invalid ID \"abc\"", "line 4: ID -4", "line 5", "line 6", "4 of the IDs"]
+    {
+        assert!(outcome.stderr.contains(complaint), "{}", outcome.stderr);
+    }
+    let endless = User::new().feed("decode", &[b'1'; 5000]);
+    assert!(endless.stderr.contains("line 1 is longer than 1024 bytes"));
+}
+
+#[test]
+fn a_configuration_gives_layout_node_and_store_and_the_environment_overrides_the_node() {
+    let user = User::new();
+    for (variables, options, region) in [
+        ("", "", 3),
+        ("SNOWFLAKE_ID_NODE=4 ", "", 4),
+        ("SNOWFLAKE_ID_NODE=4 SNOWFLAKE_ID_NODE_EVENTS=region=5 ", "", 5),
+        ("SNOWFLAKE_ID_NODE=99 ", " --node 6", 6),
+    ] {
+        let id = user.ids(&format!("{variables}next --config ids.toml{options}"))[0];
+        let decoded = user.run(&format!("decode --config ids.toml --json {id}"));
+        assert!(decoded.contains(&format!("\"region\":{region},")), "{decoded}");
+    }
+    assert!(user.0.path().join("state").is_dir());
+}
+
+#[test]
+fn mistakes_are_explained() {
+    let user = User::new();
+    fs::write(user.0.path().join("bad.toml"), CONFIG.replace("node", "nod")).unwrap();
+    for (line, cause) in [
+        ("next --layout twiter", "the presets are twitter"),
+        ("next --node 1024", "node 1024 is out of range: it must be from 0 to 1023"),
+        ("next --state-dir ids.toml", "ids.toml"),
+        ("next --config bad.toml", "bad.toml: line 6: unknown field `nod`"),
+        ("next --config missing.toml", "missing.toml"),
+        ("SNOWFLAKE_ID_NODE= next --config ids.toml", "SNOWFLAKE_ID_NODE: invalid node"),
+        (
+            "decode --layout js53 1541815603606036480",
+            "argument 1: ID 1541815603606036480 is out of range",
+        ),
+        ("range 2025-02-01 2025-01-01", "before it starts"),
+        ("range 1735689600 1735689601", "is it seconds?"),
+        ("scramble --key secret 1", "hex digits"),
+    ] {
+        let outcome = user.feed(line, b"");
+        assert!(!outcome.succeeded && outcome.stderr.contains(cause), "{line}: {}", outcome.stderr);
+    }
+}
+
+#[test]
+fn scrambling_gives_the_librarys_values_and_comes_back() {
+    let user = User::new();
+    let id: Id = "1541815603606036480".parse().unwrap();
+    let scrambler = Scrambler::new(&hex::decode(KEY).unwrap(), &Layout::TWITTER).unwrap();
+    let shown = user.ids(&format!("SNOWFLAKE_ID_KEY={KEY} scramble {id}"))[0];
+    assert_eq!(Ok(shown), scrambler.scramble(id));
+    let text = user.run(&format!("unscramble --key \\x{KEY} --text {}", shown.to_text()));
+    assert_eq!(Id::from_text(&text), Ok(id));
+}
+
+#[test]
+fn completions_name_the_commands() {
+    for shell in ["bash", "zsh", "fish"] {
+        assert!(User::new().run(&format!("completions {shell}")).contains("unscramble"));
+    }
+}
+
+/// Each `$ snowflake-id ...` line of the manual must print what follows it. `...` is any line.
+#[test]
+fn the_manuals_examples_print_what_they_show() {
+    let user = User::new();
+    let manual =
+        fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/command.md")).unwrap();
+    let pages = [&manual, include_str!("../README.md")];
+    let blocks = pages.iter().flat_map(|page| page.split("```console").skip(1));
+    let examples =
+        blocks.flat_map(|block| block.split("\n```").next().unwrap().split("\n$ ").skip(1));
+    let mut count = 0;
+    for example in examples {
+        let mut shown = example.lines();
+        let line = shown.next().unwrap().replacen("snowflake-id ", "", 1);
+        let printed = user.run(&line);
+        assert_eq!(printed.lines().count(), shown.clone().count(), "{line}:\n{printed}");
+        for (printed, shown) in printed.lines().zip(shown).filter(|(_, shown)| *shown != "...") {
+            assert_eq!(printed, shown, "{line}");
+        }
+        count += 1;
+    }
+    assert!(count >= 7);
+}
