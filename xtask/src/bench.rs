@@ -20,7 +20,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     // ferroid's fastest code needs the processor's own features. The extension and the command are
     // timed as users get them.
     let mut command = cargo("run --release --package benches --bin compare --target-dir");
-    command.arg(target_dir().join("native")).env("RUSTFLAGS", "-C target-cpu=native");
+    command.arg(target_dir().join("bench"));
+    command
+        .env("RUSTFLAGS", std::env::var_os("RUSTFLAGS").unwrap_or("-C target-cpu=native".into()));
     command.env(Installation::VARIABLE, &staged.installation.pg_config);
     command.env("SNOWFLAKE_ID_COMMAND", target_dir().join("release/snowflake-id"));
     shell::run(command.arg("--").args(&arguments.options))

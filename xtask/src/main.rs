@@ -1,9 +1,10 @@
-//! `cargo xtask`: one file for each task, and three that they share (`system`, `servers` and
-//! `extension`).
+//! `cargo xtask`: one file for each task, and four that they share (`extension`, `servers`,
+//! `shell` and `system`).
 
 mod bench;
 mod demo;
 mod extension;
+mod mutants;
 mod package;
 mod recipes;
 mod servers;
@@ -45,6 +46,8 @@ enum Task {
     Torture(torture::Arguments),
     /// Run the deterministic simulation on many seeds
     Simulate(simulate::Arguments),
+    /// Remove each safeguard in turn, and check that a test fails
+    Mutants,
     /// Install what is missing, and print the path of each pg_config
     Setup(Selection),
 }
@@ -59,6 +62,7 @@ fn run(task: Task) -> Result<()> {
         Task::Bench(arguments) => bench::run(&arguments),
         Task::Torture(arguments) => torture::run(&arguments),
         Task::Simulate(arguments) => simulate::run(&arguments),
+        Task::Mutants => mutants::run(),
         Task::Setup(selection) => {
             system::require(&[system::FAKETIME, system::OPENSSL])?;
             for installation in selection.installations()? {
