@@ -229,7 +229,7 @@ impl Holder {
         let Some(grant) = mark::grant(self.server, &request, self.run)? else {
             return Ok(None);
         };
-        self.minter.accept(self.cursor, &StatementClock, &grant)?;
+        self.minter.accept(self.cursor, &grant)?;
         self.granted_at.set((revision, grant.end));
         Ok(Some(()))
     }

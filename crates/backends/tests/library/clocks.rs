@@ -187,6 +187,15 @@ fn after_a_crash_with_the_clock_behind_ids_carry_on_upward() {
 }
 
 #[test]
+fn a_clock_that_goes_back_between_the_grant_and_the_first_id_does_not_stall() {
+    let host = Host::new();
+    let before = host.builder().build().unwrap().next_id().unwrap();
+    let generator = host.builder().build().unwrap();
+    host.clock.set(START - HOUR);
+    assert!(generator.next_id().unwrap() > before);
+}
+
+#[test]
 fn a_restart_with_a_healthy_clock_is_no_rollback_and_keeps_the_lead() {
     for policy in POLICIES {
         for lead in [Duration::ZERO, SECOND * 2] {

@@ -6,6 +6,7 @@ use snowflake_id_backends::{Clock, UnixTime};
 
 /// How far the cheap reading trails the exact one, at most.
 pub(crate) const KERNEL_TICK: i64 = 4000;
+const SHORTEST_SLEEP: i64 = 50;
 
 /// True time, in microseconds since the simulation began.
 #[derive(Clone, Default)]
@@ -68,6 +69,6 @@ impl Clock for HostClock {
     }
 
     fn sleep(&self, duration: Duration) {
-        self.time.pass((duration.as_micros() as i64).max(1));
+        self.time.pass((duration.as_micros() as i64).max(SHORTEST_SLEEP));
     }
 }

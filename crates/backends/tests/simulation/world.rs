@@ -208,7 +208,7 @@ impl World {
                 Renewal::Stored(self.store(process.name, process.node, &request, at))
             }
             Renewal::Stored(grant) => {
-                minter.accept(cursor, clock, &grant).unwrap();
+                minter.accept(cursor, &grant).unwrap();
                 Renewal::Idle
             }
         };
@@ -283,7 +283,7 @@ impl World {
             if self.random.random_bool(failure) {
                 return Err(Error::Store("the answer was lost".to_owned()));
             }
-            minter.accept(cursor, clock, &grant)
+            minter.accept(cursor, &grant)
         });
         let limit = MAX_WAIT + POLICY_GAP + Duration::from_micros(STORE_DELAY as u64);
         assert!(clock.monotonic() - started <= limit, "bounded: the call took too long");

@@ -135,7 +135,7 @@ fn serve(shared: &Shared, mut store: Box<dyn Store>, scope: &Scope) {
         let outcome = minter
             .request(cursor, &*shared.clock)
             .and_then(|request| store.grant(scope, &request))
-            .and_then(|grant| minter.accept(cursor, &*shared.clock, &grant));
+            .and_then(|grant| minter.accept(cursor, &grant));
         backoff = match outcome {
             Ok(()) => Duration::ZERO,
             Err(_) => (backoff * 2).clamp(FIRST_BACKOFF, LONGEST_BACKOFF),

@@ -34,13 +34,10 @@ impl Minter {
     }
 
     /// Starts minting in `grant`. Calls must not overlap each other; they may overlap minting.
-    pub fn accept(&self, cursor: &Cursor, clock: &dyn Clock, grant: &Grant) -> Result<()> {
+    pub fn accept(&self, cursor: &Cursor, grant: &Grant) -> Result<()> {
         let layout = &self.layout;
         if grant.node >= layout.node_count() {
             return Err(Error::out_of_range("node", grant.node, layout.node_count() - 1));
-        }
-        if !self.clock_gap_to(grant.start, clock.now()).is_zero() {
-            cursor.pace().reach(grant.start - self.rules.max_lead);
         }
         // Cursor, then node, then limit. Whoever sees the new limit or node takes a position inside
         // this grant, or one past every limit that was set for the old node.
@@ -49,6 +46,7 @@ impl Minter {
         if node_bits != self.node_bits.load(Relaxed) {
             start = start.max(self.granted_until());
         }
+        cursor.pace().record_lift(start);
         self.enter_tick(cursor, layout.first_tick_from(start))?;
         self.node_bits.store(node_bits, Release);
         self.granted_until.fetch_max(grant.end.as_micros(), Release);

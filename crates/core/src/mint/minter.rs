@@ -98,7 +98,7 @@ impl Minter {
         let (layout, pace) = (&self.layout, cursor.pace());
         // The exact clock is read last, or a thread paused here would see a rollback.
         let recent = clock.recent();
-        let reached = pace.reached().max(recent);
+        let (mut reached, lifted_to) = (pace.reached().max(recent), pace.lifted_to());
         let now = clock.now();
         layout.tick_at(now)?;
         let tick = layout.tick_at(now.max(recent))?;
@@ -109,6 +109,10 @@ impl Minter {
             return Ok(Step::NeedsGrant);
         }
 
+        if !self.clock_gap_to(lifted_to, now).is_zero() {
+            reached = reached.max(lifted_to - self.rules.max_lead);
+            pace.reach(reached);
+        }
         let behind = layout.clamped_tick(now) < layout.clamped_tick(reached);
         pace.record_behind(behind);
         let paced = if behind {

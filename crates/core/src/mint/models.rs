@@ -63,7 +63,7 @@ impl Model {
     }
 
     fn accept(&self, grant: Grant) {
-        self.minter.accept(&self.cursor, &At(10), &grant).unwrap();
+        self.minter.accept(&self.cursor, &grant).unwrap();
     }
 
     fn slow(&self, now: i64, count: u64) -> Option<Block> {

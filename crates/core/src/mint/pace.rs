@@ -16,6 +16,8 @@ const STOPPED_AFTER: Duration = Duration::from_millis(250);
 pub(super) struct Pace {
     /// The clock's highest reading, or the time that IDs have reached while it was behind.
     reached: AtomicI64,
+    /// The latest time that a grant has lifted the cursor to.
+    lifted_to: AtomicI64,
     /// Wall time less monotonic time, as of the clock's last step forward.
     offset: AtomicI64,
     rollbacks: AtomicU64,
@@ -26,6 +28,7 @@ impl Default for Pace {
     fn default() -> Self {
         Self {
             reached: AtomicI64::new(i64::MIN),
+            lifted_to: AtomicI64::new(i64::MIN),
             offset: AtomicI64::new(i64::MIN),
             rollbacks: AtomicU64::new(0),
             behind: AtomicBool::new(false),
@@ -36,6 +39,14 @@ impl Default for Pace {
 impl Pace {
     pub(super) fn reached(&self) -> UnixTime {
         UnixTime::from_micros(self.reached.load(Acquire))
+    }
+
+    pub(super) fn lifted_to(&self) -> UnixTime {
+        UnixTime::from_micros(self.lifted_to.load(Acquire))
+    }
+
+    pub(super) fn record_lift(&self, time: UnixTime) {
+        self.lifted_to.fetch_max(time.as_micros(), Release);
     }
 
     pub(super) fn rollbacks(&self) -> u64 {

@@ -9,7 +9,8 @@ const LAZY_WAL: &str =
 #[test]
 fn after_a_crash_with_the_clock_behind_ids_exceed_even_uncommitted_ones() -> Result<()> {
     let (mut cluster, mut client) = server_with_clock(LAZY_WAL)?;
-    client.run("CREATE TABLE t (id bigint DEFAULT snowflake_next()); CHECKPOINT")?;
+    client.run("CREATE TABLE t (id bigint DEFAULT snowflake_next())")?;
+    client.run("CHECKPOINT")?;
     let mut highest = 0;
     for (clock, ending) in [("-60", ""), ("-120", "ROLLBACK"), ("-180", "COMMIT")] {
         client.run("BEGIN")?;

@@ -53,8 +53,9 @@ pub(crate) fn round(faults: usize, random: &mut Random, tally: &mut Tally) -> Re
     for database in DATABASES {
         cluster
             .connect_with(&format!("dbname={database}"))?
-            .run("CREATE EXTENSION snowflake_id; CHECKPOINT")?;
+            .run("CREATE EXTENSION snowflake_id")?;
     }
+    cluster.connect()?.run("CHECKPOINT")?;
     *load.url.write().expect("not poisoned") = cluster.url();
     thread::scope(|scope| {
         let load = &load;
