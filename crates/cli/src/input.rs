@@ -51,8 +51,8 @@ impl Input {
 
     #[inline]
     fn parse(&self, item: &str) -> Result<Id, Error> {
-        // JSON and spreadsheets quote IDs to keep their digits.
-        let item = item.trim();
+        // JSON and spreadsheets quote IDs to keep their digits, and leave separators behind.
+        let item = item.trim().trim_end_matches([',', ';']);
         let unquoted = item.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
         let item = unquoted.unwrap_or(item);
         if self.text { Id::from_text(item) } else { item.parse() }

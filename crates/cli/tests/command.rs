@@ -130,6 +130,7 @@ fn decode_reads_files_however_they_were_saved() {
         &b"1541815603606036480\n7"[..],
         b"\xEF\xBB\xBF1541815603606036480\r\n\r\n7\r\n",
         b"1541815603606036480\r7\r",
+        b"\"1541815603606036480\",\n7;;\n",
         b"\n  1541815603606036480\t\n\"7\"\xC2\xA0\n \n",
         &utf16.collect::<Vec<_>>(),
     ] {

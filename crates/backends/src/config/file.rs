@@ -102,7 +102,12 @@ impl Config {
                 message: error.message().to_owned(),
             })
         })?;
-        document.into_config(folder, &locate).map_err(locate)
+        let config = document.into_config(folder, &locate).map_err(locate)?;
+        if config == Self::default() {
+            let message = "the configuration has no layouts and no generators".to_owned();
+            return Err(locate(Mistake { offset: None, message }));
+        }
+        Ok(config)
     }
 
     /// The generator called `name`.

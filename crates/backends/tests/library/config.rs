@@ -35,7 +35,7 @@ fn a_file_sets_everything_however_it_was_saved() -> anyhow::Result<()> {
     expected.clock = ClockKind::Cached;
     expected.sequence_start = Sequence::RandomBelow(NonZeroU64::new(64).unwrap());
     expected.on_rollback = Rollback::Wait(SECOND * 5);
-    (expected.max_lead, expected.max_wait) = (SECOND * 0, SECOND * 60);
+    (expected.max_lead, expected.max_wait) = (std::time::Duration::ZERO, SECOND * 60);
 
     let path = host.folder.path().join("ids.toml");
     let dates =
@@ -102,6 +102,7 @@ fn a_misplaced_password_is_not_shown() {
 }
 
 #[test]
-fn an_endless_file_is_refused() {
+fn an_empty_or_endless_file_is_refused() {
+    assert!(Config::load("/dev/null").unwrap_err().message.contains("no generators"));
     assert!(Config::load("/dev/zero").unwrap_err().message.contains("larger than 1 MiB"));
 }
