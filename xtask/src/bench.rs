@@ -2,19 +2,10 @@ use anyhow::Result;
 use testbed::Installation;
 
 use crate::extension;
-use crate::servers::Selection;
+use crate::servers::WithOptions;
 use crate::shell::{self, cargo, target_dir};
 
-#[derive(clap::Args)]
-pub(crate) struct Arguments {
-    #[command(flatten)]
-    selection: Selection,
-    /// Options for the run, such as `--only sql --sql "gen_random_uuid()"`; see `-- --help`
-    #[arg(last = true)]
-    options: Vec<String>,
-}
-
-pub(crate) fn run(arguments: &Arguments) -> Result<()> {
+pub(crate) fn run(arguments: &WithOptions) -> Result<()> {
     let staged = extension::stage(&arguments.selection.one()?)?;
     shell::run(&mut cargo("build --release --package snowflake-id-cli"))?;
     // ferroid's fastest code needs the processor's own features. The extension and the command are

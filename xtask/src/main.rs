@@ -19,7 +19,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
-use servers::Selection;
+use servers::{Selection, WithOptions};
 use testbed::Installation;
 
 /// Each task installs what it needs, uses throw-away servers and leaves nothing running.
@@ -29,7 +29,7 @@ enum Task {
     /// Fill a table by column default, crash the server, set its clock back and carry on
     Demo(Selection),
     /// Run the tests
-    Test(test::Arguments),
+    Test(WithOptions),
     /// Build the extension and install it into a PostgreSQL
     Install {
         /// That PostgreSQL's pg_config
@@ -41,9 +41,9 @@ enum Task {
     /// Run the client recipes of the docs against the real clients
     Recipes(Selection),
     /// Time everything beside its peers
-    Bench(bench::Arguments),
+    Bench(WithOptions),
     /// Inject faults into real servers and processes, and check every ID
-    Torture(torture::Arguments),
+    Torture(WithOptions),
     /// Run the deterministic simulation on many seeds
     Simulate(simulate::Arguments),
     /// Remove each safeguard in turn, and check that a test fails

@@ -23,6 +23,15 @@ pub(crate) struct Selection {
     pg_config: Option<PathBuf>,
 }
 
+#[derive(clap::Args)]
+pub(crate) struct WithOptions {
+    #[command(flatten)]
+    pub(crate) selection: Selection,
+    /// Options for the program that the task runs; `-- --help` lists them
+    #[arg(last = true)]
+    pub(crate) options: Vec<String>,
+}
+
 impl Selection {
     /// The selected installations, oldest first.
     pub(crate) fn installations(&self) -> Result<Vec<Installation>> {

@@ -1,38 +1,65 @@
-use anyhow::Result;
-use testbed::Installation;
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpStream;
+use std::path::Path;
+use std::process::{Command, Stdio};
 
-use crate::servers::Selection;
-use crate::shell::{self, cargo, say};
+use anyhow::{Context, Result, ensure};
+use testbed::{Cluster, Installation, Options, output};
+
+use crate::servers::WithOptions;
+use crate::shell::{self, cargo, say, target_dir};
 use crate::{extension, system};
 
 const EVERYTHING: &str = "test --workspace --exclude snowflake_id --exclude benches --all-features";
 /// The test programs that start servers, which alone are run again for each further version.
 const WITH_SERVERS: &str = "--test server --test stores --test convert --test docs";
+/// Keeps examples out of the user's own state folder.
+const STATE_HOME: &str = "XDG_STATE_HOME";
 
-#[derive(clap::Args)]
-pub(crate) struct Arguments {
-    #[command(flatten)]
-    selection: Selection,
-    /// Arguments for `cargo test`, such as `--test server clocks`
-    #[arg(last = true)]
-    cargo_arguments: Vec<String>,
-}
-
-pub(crate) fn run(arguments: &Arguments) -> Result<()> {
+pub(crate) fn run(arguments: &WithOptions) -> Result<()> {
     let installations = arguments.selection.installations()?;
     system::require(&[system::FAKETIME, system::OPENSSL])?;
     let staged: Vec<_> = installations.iter().map(extension::stage).collect::<Result<_>>()?;
+    let state = tempfile::tempdir()?;
     for (index, server) in staged.iter().enumerate() {
         // pg_upgrade is tested from the version before in the list, or from the same one.
         let older = &staged[index.saturating_sub(1)];
         say(format!("Testing on PostgreSQL {}", server.installation.major));
         let mut command = cargo(EVERYTHING);
-        if index > 0 && arguments.cargo_arguments.is_empty() {
+        if index > 0 && arguments.options.is_empty() {
             command.args(WITH_SERVERS.split(' '));
         }
         command.env(Installation::VARIABLE, &server.installation.pg_config);
         command.env(Installation::OLDER_VARIABLE, &older.installation.pg_config);
-        shell::run(command.args(&arguments.cargo_arguments))?;
+        shell::run(command.env(STATE_HOME, state.path()).args(&arguments.options))?;
     }
+    if arguments.options.is_empty() {
+        run_examples(&staged[0].installation, state.path())?;
+    }
+    Ok(())
+}
+
+/// `cargo test` builds the examples, but does not run them.
+fn run_examples(installation: &Installation, state: &Path) -> Result<()> {
+    say("Running the examples");
+    let example = |name| Command::new(target_dir().join("debug/examples").join(name));
+    for name in ["smallest", "custom_layout", "custom_policy"] {
+        output(example(name).env(STATE_HOME, state))?;
+    }
+    let leases = Cluster::of(installation.clone(), &Options::default())?;
+    let mut command = example("http_service");
+    command.env("DATABASE_URL", leases.url()).env("LISTEN", "127.0.0.1:0");
+    let mut service = command.stdout(Stdio::piped()).spawn()?;
+    let response = service.stdout.take().context("no pipe").and_then(|announcement| {
+        let line = BufReader::new(announcement).lines().next().context("it did not start")??;
+        let mut connection = TcpStream::connect(line.trim_start_matches("listening on "))?;
+        connection.write_all(b"GET /id HTTP/1.0\r\n\r\n")?;
+        Ok(std::io::read_to_string(connection)?)
+    });
+    service.kill()?;
+    service.wait()?;
+    let response = response?;
+    let is_id = |body: &str| body.parse::<i64>().is_ok();
+    ensure!(response.lines().last().is_some_and(is_id), "http_service answered {response:?}");
     Ok(())
 }

@@ -50,3 +50,10 @@ pub fn assert_refused(client: &mut Client, statement: &str, code: &SqlState, cau
 pub fn assert_holds(client: &mut Client, query: &str) {
     assert!(client.value::<bool>(query).unwrap(), "false: {query}");
 }
+
+/// The Rust examples of the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/library.md")]
+#[doc = include_str!("../../../docs/configuration.md")]
+struct Manual;

@@ -39,7 +39,7 @@ fn every_page_does_what_it_shows() -> Result<()> {
     }
     pages.retain(|path| path.extension().is_some_and(|extension| extension == "md"));
     assert!(!pages.is_empty());
-    pages.extend(Some(root().join("README.md")).filter(|readme| readme.exists()));
+    pages.push(root().join("README.md"));
 
     let mut failures = Vec::new();
     for path in pages {
@@ -65,4 +65,13 @@ fn a_wrong_page_fails() {
         let error = format!("{:#}", check(markdown, &root()).expect_err(markdown));
         assert!(error.contains(complaint), "{markdown}: {error}");
     }
+}
+
+#[test]
+fn the_example_configuration_is_valid() -> Result<()> {
+    let page = fs::read_to_string(root().join("docs/configuration.md"))?;
+    let example = page.split("```").find_map(|block| block.strip_prefix("toml")).unwrap();
+    let config: snowflake_id_backends::Config = example.parse()?;
+    assert_eq!(config.generator("events")?.layout.node_count(), 1024);
+    Ok(())
 }
