@@ -31,14 +31,15 @@ unsafe extern "C-unwind" {
 
 /// Less than the coarse clock's own step on most kernels.
 const HOLD_MILLIS: c_int = 2;
-/// This many hot-path readings with no slow path between them are worth a timer.
-const BULK_READINGS: u32 = 256;
+/// A timer pays off only if this many calls come within this long. Inserts are too slow to qualify.
+const PROBE: (u32, Duration) = (256, Duration::from_micros(50));
 const NO_STATEMENT: i64 = i64::MIN;
 
 /// The start of the statement for which `HELD` stands in for the clock. A signal handler clears it.
 static HELD_FOR: AtomicI64 = AtomicI64::new(NO_STATEMENT);
 static HELD: PerBackend<Cell<UnixTime>> = PerBackend(Cell::new(UnixTime::MIN));
-static READINGS: PerBackend<Cell<u32>> = PerBackend(Cell::new(0));
+/// How many more hot-path calls there may be before the slow path takes a look.
+static CALLS_LEFT: PerBackend<Cell<u32>> = PerBackend(Cell::new(0));
 
 /// The coarse clock, but never before `statement_timestamp()`. Its sleep can be cancelled.
 pub(crate) struct StatementClock;
@@ -50,22 +51,28 @@ impl StatementClock {
         if HELD_FOR.load(Relaxed) == GetCurrentStatementStartTimestamp() {
             return Some(HELD.get());
         }
-        READINGS.update(|readings| readings.saturating_add(1));
-        (READINGS.get() < BULK_READINGS).then(|| self.recent())
+        CALLS_LEFT.set(CALLS_LEFT.get().checked_sub(1)?);
+        Some(self.recent())
     }
 
-    /// Call on the slow path. In a statement that mints in bulk, it holds one reading until a
+    /// Call on the slow path. In a statement that does little but mint, it holds one reading until a
     /// timer drops it, because even the coarse clock is a fifth of a call's cost.
     pub(crate) fn hold_if_busy(&self) {
+        static PROBE_START: PerBackend<Cell<Option<UnixTime>>> = PerBackend(Cell::new(None));
         static TIMER: PerBackend<OnceCell<c_int>> = PerBackend(OnceCell::new());
         extern "C" fn release() {
             StatementClock.release();
         }
 
-        if READINGS.replace(0) < BULK_READINGS {
-            return self.release();
-        }
         let (statement, now) = (GetCurrentStatementStartTimestamp(), self.now());
+        self.release();
+        let Some(probe_start) = PROBE_START.take().filter(|_| CALLS_LEFT.get() == 0) else {
+            PROBE_START.set(Some(now));
+            return CALLS_LEFT.set(PROBE.0);
+        };
+        if now <= probe_start || now > probe_start + PROBE.1 {
+            return CALLS_LEFT.set(u32::MAX);
+        }
         // SAFETY: any ID past the built-in ones asks for a free slot. The handler only stores to an
         // atomic, and the closures own nothing to drop.
         unsafe {

@@ -76,18 +76,19 @@ impl Load {
         let (floor, run, started) = (highest.load(SeqCst), self.run.load(SeqCst), Instant::now());
         let commits = random.random();
         let minted = client.transaction().and_then(|mut transaction| {
-            if random.random_ratio(1, 8) {
+            // PostgreSQL's timer handler reads the clock, which libfaketime cannot do safely there.
+            if random.random_ratio(1, 8) && !self.clock_is_wrong.load(SeqCst) {
                 transaction.batch_execute("SET LOCAL statement_timeout = 1")?;
             }
             let query = format!("SELECT {ids}, statement_timestamp(), clock_timestamp()");
             let row = transaction.query_typed_one(&query, &[])?;
             // The IDs count from here on, whatever becomes of the transaction.
-            let _ = if commits { transaction.commit() } else { transaction.rollback() };
-            Ok(row)
+            let ended = if commits { transaction.commit() } else { transaction.rollback() };
+            Ok((row, ended.is_ok()))
         });
         ensure!(started.elapsed() < LONGEST_CALL, "bounded: a call took {:?}", started.elapsed());
-        let row = match minted {
-            Ok(row) => row,
+        let (row, is_usable) = match minted {
+            Ok(minted) => minted,
             Err(error) => return refused(&error).map(|()| false),
         };
 
@@ -110,7 +111,7 @@ impl Load {
             ledgers.entry((Scope::Run(run), which)).or_default().record(&ids);
         }
         self.calls.fetch_add(1, SeqCst);
-        Ok(true)
+        Ok(is_usable)
     }
 
     /// How many IDs were returned, if none was returned twice.

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clients::{DATABASES, Load};
 use rand::{RngExt, SeedableRng};
 use testbed::{Cluster, Options, Sql, eventually, output};
@@ -49,7 +49,7 @@ struct Campaign<'a> {
 }
 
 pub(crate) fn round(faults: usize, random: &mut Random, tally: &mut Tally) -> Result<()> {
-    let (load, cluster) = (Load::default(), new_cluster("fail")?);
+    let (load, cluster) = (Load::default(), new_cluster(false)?);
     for database in DATABASES {
         cluster
             .connect_with(&format!("dbname={database}"))?
@@ -76,9 +76,10 @@ pub(crate) fn round(faults: usize, random: &mut Random, tally: &mut Tally) -> Re
     Ok(())
 }
 
-fn new_cluster(policy: &str) -> Result<Cluster> {
+fn new_cluster(fake_clock: bool) -> Result<Cluster> {
+    let policy = if fake_clock { "continue" } else { "fail" };
     let settings = format!("{LAZY_WAL}\nsnowflake_id.on_rollback = {policy}");
-    let cluster = Cluster::new(&Options { settings, fake_clock: true })?;
+    let cluster = Cluster::new(&Options { settings, fake_clock })?;
     cluster.connect()?.run("CREATE DATABASE other")?;
     Ok(cluster)
 }
@@ -87,7 +88,9 @@ impl Campaign<'_> {
     fn run(mut self, faults: usize, tally: &mut Tally) -> Result<()> {
         for kinds in [&FAULTS[..FAULTS.len() - 1], &FAULTS] {
             for fault in schedule(kinds, faults / 2, self.random) {
-                let name = self.inject(fault)?;
+                let injected = self.inject(fault);
+                self.check_log()?;
+                let name = injected?;
                 tally.fault("server", name)?;
                 let (load, calls) = (self.load, self.load.calls.load(SeqCst));
                 let has_recovered =
@@ -99,7 +102,11 @@ impl Campaign<'_> {
                 }
                 thread::sleep(Duration::from_millis(self.random.random_range(0..100)));
             }
+            // Under the lock, so that no client that saw a true clock is still in a call.
+            let url = self.load.url.write().expect("not poisoned");
             self.load.clock_is_wrong.store(true, SeqCst);
+            drop(url);
+            self.cluster.fake_clock()?;
             self.cluster.configure("snowflake_id.on_rollback = continue")?;
             self.restart(Cluster::stop)?;
         }
@@ -132,6 +139,20 @@ impl Campaign<'_> {
                 self.cluster.set_clock(&time).map(|()| name)?
             }
         })
+    }
+
+    /// The clients take a lost connection in their stride, so a crash of our making shows only here.
+    fn check_log(&self) -> Result<()> {
+        let log = self.cluster.log()?;
+        let is_crash = |line: &&str| {
+            let has_died = line.contains("was terminated by") || line.contains("exit code 2");
+            line.contains("PANIC") || (has_died && !line.contains("signal 9"))
+        };
+        let lines: Vec<_> = log.lines().collect();
+        if let Some(at) = lines.iter().position(is_crash) {
+            bail!("the server crashed by itself:\n{}", lines[at.saturating_sub(5)..=at].join("\n"));
+        }
+        Ok(())
     }
 
     fn clock_is_wrong(&self) -> bool {
@@ -177,8 +198,10 @@ impl Campaign<'_> {
     }
 
     fn promote(&mut self) -> Result<()> {
-        // Recovery waits on the clock, which therefore has to run.
-        self.cluster.set_clock("+0")?;
+        if self.clock_is_wrong() {
+            // A base backup waits on the clock, which therefore has to run.
+            self.cluster.set_clock("+0")?;
+        }
         let standby = self.cluster.standby()?;
         if self.clock_is_wrong() {
             // A wrong clock is covered only if the marks arrive, which a clean stop sees to.
@@ -200,7 +223,7 @@ impl Campaign<'_> {
     }
 
     fn dump_and_restore(&mut self) -> Result<()> {
-        let target = new_cluster(if self.clock_is_wrong() { "continue" } else { "fail" })?;
+        let target = new_cluster(self.clock_is_wrong())?;
         let file = target.folder().join("dump");
         // A dump covers what was minted before it, so the clients are kept out until the move.
         let mut url = self.load.url.write().expect("not poisoned");
