@@ -125,6 +125,9 @@ fn restoring_an_older_mark_lowers_nothing() -> Result<()> {
 fn pg_upgrade_keeps_every_row_and_the_mark() -> Result<()> {
     let mut shop = Shop::open(Installation::from_variable(Installation::OLDER_VARIABLE)?)?;
     let mut target = Cluster::new(&Options::default())?;
+    // 15.20 tags every column with an option, pg_attver, that earlier-dated releases of later
+    // versions refuse, with or without this extension. The shop sets no options of its own.
+    shop.cluster.connect_with("dbname=shop")?.run("UPDATE pg_attribute SET attoptions = NULL")?;
     shop.cluster.stop()?;
     target.stop()?;
     let mut upgrade = target.command("pg_upgrade");
