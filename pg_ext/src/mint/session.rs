@@ -6,7 +6,7 @@ use std::ffi::CStr;
 use std::time::Duration;
 
 use snowflake_id_backends::mint::{Block, Cursor, Minter};
-use snowflake_id_backends::{Clock, Id, Layout, UnixTime};
+use snowflake_id_backends::{Clock, Error, Id, Layout, UnixTime};
 
 use super::server::Server;
 use super::{health, mark, subscriber};
@@ -205,7 +205,7 @@ impl Holder {
         let claimed = self.minter.claim(self.cursor, &StatementClock, count, |_| {
             let renewed = self.renew(UnixTime::MIN).unwrap_or_else(|refusal| refusal.raise());
             was_reset = renewed.is_none();
-            renewed.ok_or_else(|| snowflake_id_backends::Error::Store(String::new()))
+            renewed.ok_or_else(|| Error::Store("the server was reset".to_owned()))
         });
         if was_reset {
             return Ok(None);

@@ -12,12 +12,16 @@ use crate::samples::{Case, Samples, case, latencies, timed};
 
 /// Calls for each row, so that the executor does not hide the function.
 const CALLS: u64 = 16;
+const ROWS: u64 = 62_500;
+const GRANT_LAPSE: Duration = Duration::from_millis(1100);
 const INSERTED: u64 = 300_000;
 
 pub(crate) const NEXT: &str = "snowflake_next()";
 pub(crate) const NEXTVAL: &str = "nextval('plain')";
 pub(crate) const CACHED: &str = "nextval('cache_10000')";
 pub(crate) const UUID: &str = "uuidv7()";
+const NEXT_IDLE: &str = "snowflake_next(), after idling";
+const CACHED_IDLE: &str = "cached nextval, after idling";
 const CUSTOM: &str = "snowflake_next('custom')";
 const EMPTY: &str = "empty()";
 const EMPTY_OF_ID: &str = "empty(id)";
@@ -70,10 +74,9 @@ fn query_case(cluster: &Cluster, name: &str, query: String, count: u64) -> Resul
 }
 
 fn two_clients(cluster: &Cluster, name: &str, expression: &str) -> Result<Case<'static>> {
-    let (mut clients, query) =
-        ([cluster.connect()?, cluster.connect()?], calls(expression, 62_500));
+    let (mut clients, query) = ([cluster.connect()?, cluster.connect()?], calls(expression, ROWS));
     Ok(case(name, move || {
-        timed(2 * 62_500 * CALLS, || {
+        timed(2 * ROWS * CALLS, || {
             thread::scope(|scope| {
                 let threads = clients.each_mut().map(|client| scope.spawn(|| client.run(&query)));
                 threads.into_iter().try_for_each(|thread| thread.join().expect("a client panicked"))
@@ -88,17 +91,30 @@ fn per_call(
     has_uuidv7: bool,
     extras: &[String],
 ) -> Result<()> {
-    let full = [EMPTY, NEXT, CACHED, CUSTOM, NEXTVAL, EMPTY_OF_ID]
-        .into_iter()
-        .chain(DECODERS)
-        .chain(CHEAP);
-    let full = full.chain(extras.iter().map(String::as_str)).map(|expression| (expression, 62_500));
-    let brief =
-        COSTLY.into_iter().chain(has_uuidv7.then_some(UUID)).map(|expression| (expression, 6_250));
-    let cases = full
-        .chain(brief)
-        .map(|(name, rows)| query_case(cluster, name, calls(name, rows), rows * CALLS));
-    let mut cases = cases.collect::<Result<Vec<_>>>()?;
+    let of = |expression: &str, rows| {
+        query_case(cluster, expression, calls(expression, rows), rows * CALLS)
+    };
+    let minting =
+        [EMPTY, NEXT, CACHED, CUSTOM, NEXTVAL].into_iter().chain(extras.iter().map(String::as_str));
+    let uuid = has_uuidv7.then(|| of(UUID, ROWS / 10));
+    samples.interleave(minting.map(|name| of(name, ROWS)).chain(uuid).collect::<Result<_>>()?)?;
+
+    // A run that follows an idle second pays for moving the mark, which the rounds above share.
+    let after_idling = |name, expression| -> Result<Case> {
+        let (_, mut sample) = of(expression, ROWS)?;
+        Ok(case(name, move || {
+            thread::sleep(GRANT_LAPSE);
+            sample()
+        }))
+    };
+    samples.interleave(vec![after_idling(NEXT_IDLE, NEXT)?, after_idling(CACHED_IDLE, CACHED)?])?;
+
+    let reading = [EMPTY_OF_ID].into_iter().chain(DECODERS).chain(CHEAP).map(|name| of(name, ROWS));
+    samples.interleave(
+        reading.chain(COSTLY.map(|name| of(name, ROWS / 10))).collect::<Result<_>>()?,
+    )?;
+
+    let mut cases = Vec::new();
     for (size, times) in [(100_000, 10), (10, 10_000)] {
         let batches = format!(
             "SELECT sum(cardinality(snowflake_next_batch({size}))) FROM generate_series(1, {times})"
@@ -179,15 +195,14 @@ fn first_calls(cluster: &Cluster, samples: &mut Samples) -> Result<()> {
     };
     // Any lead that the bursts have left would spare the idle case its flush.
     thread::sleep(Duration::from_secs(3));
-    let (load, mint, idle) =
-        ("LOAD 'snowflake_id'", "SELECT snowflake_next()", Duration::from_millis(1100));
+    let (load, mint) = ("LOAD 'snowflake_id'", "SELECT snowflake_next()");
     samples.interleave(vec![
         on_new_connection("first call on a connection", mint, Duration::ZERO),
         on_new_connection("LOAD alone", load, Duration::ZERO),
     ])?;
     samples.interleave(vec![
-        on_new_connection("first call, idle server", mint, idle),
-        on_new_connection("LOAD alone, idle server", load, idle),
+        on_new_connection("first call, idle server", mint, GRANT_LAPSE),
+        on_new_connection("LOAD alone, idle server", load, GRANT_LAPSE),
     ])
 }
 
@@ -198,6 +213,7 @@ fn report(samples: &Samples, major: u32, extras: &[String]) {
     table.row(NEXT, NEXTVAL, EMPTY, Target::Faster(10.0));
     table.row(NEXT, UUID, EMPTY, Target::None);
     extras.iter().for_each(|extra| table.row(NEXT, extra, EMPTY, Target::None));
+    table.row(NEXT_IDLE, CACHED_IDLE, "", Target::None);
     table.row(CUSTOM, NEXT, EMPTY, Target::CostsAtMost(1.15));
     table.row(
         "two clients, wide layout",
