@@ -12,7 +12,7 @@ use crate::{extension, system};
 
 const EVERYTHING: &str = "test --workspace --exclude snowflake_id --exclude benches --all-features";
 /// The test programs that start servers, which alone are run again for each further version.
-const WITH_SERVERS: &str = "--test server --test stores --test convert --test docs";
+const WITH_SERVERS: &str = "--test server --test lease_store --test convert --test docs";
 /// Keeps examples out of the user's own state folder.
 const STATE_HOME: &str = "XDG_STATE_HOME";
 

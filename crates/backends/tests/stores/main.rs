@@ -1,6 +1,6 @@
+//! The PostgreSQL store runs the same suite in `server-tests`, so that these need no server.
+
 mod file;
-#[cfg(feature = "postgres")]
-mod postgres;
 mod suite;
 
 mod volatile {

@@ -1,3 +1,8 @@
+//! The PostgreSQL store: the suite that every store passes, and what is particular to this one.
+
+#[path = "../../../backends/tests/stores/suite.rs"]
+mod suite;
+
 use std::net::TcpListener;
 use std::process::Command;
 use std::time::Duration;
