@@ -37,6 +37,17 @@ CREATE TABLE snowflake_id_state.layouts (
 );
 SELECT pg_catalog.pg_extension_config_dump('snowflake_id_state.layouts', '');
 
+-- A data-only restore, or replication of all tables, brings layouts that a migration has made already.
+CREATE FUNCTION snowflake_id_state.skip_known_layout() RETURNS trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM FROM snowflake_id_state.layouts WHERE (name, definition::text) = (NEW.name, NEW.definition::text);
+    RETURN CASE WHEN NOT FOUND THEN NEW END;
+END $$;
+CREATE TRIGGER skip_known_layout BEFORE INSERT ON snowflake_id_state.layouts
+    FOR EACH ROW EXECUTE FUNCTION snowflake_id_state.skip_known_layout();
+ALTER TABLE snowflake_id_state.layouts ENABLE ALWAYS TRIGGER skip_known_layout;
+
 CREATE VIEW snowflake_layouts AS
 SELECT known.name, known.definition, known.is_preset, described.*
 FROM (

@@ -59,6 +59,7 @@ impl Shop {
             client,
             "SELECT bool_and(made = snowflake_timestamp(id, 'orders')) FROM orders",
         );
+        assert_holds(client, "SELECT count(*) = 1 FROM snowflake_layouts WHERE name = 'orders'");
         Ok(())
     }
 }
@@ -101,6 +102,8 @@ fn a_data_only_restore_lifts_connections_that_are_already_minting() -> Result<()
     shop.dump(&target, &["--schema-only"])?;
     psql(&target)?;
     shop.dump(&target, &["--data-only"])?;
+    // The migration that named the layout has run here too.
+    client.run(SHOP.split(';').next().unwrap())?;
     client.run("INSERT INTO orders DEFAULT VALUES; DELETE FROM orders")?;
     psql(&target)?;
     shop.assert_carries_on_in(&mut client)
