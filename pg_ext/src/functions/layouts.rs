@@ -6,7 +6,7 @@ use snowflake_id_backends::{Layout, UnixTime};
 
 use crate::layouts;
 use crate::postgres::call::{jsonb_datum, sql_function, text_datum};
-use crate::postgres::clock::to_timestamptz;
+use crate::postgres::clock::{interval_text, to_timestamptz};
 
 fn datum(layout: Layout) -> Datum {
     text_datum(&layout.to_string())
@@ -29,7 +29,7 @@ sql_function!(snowflake_layout_describe, |call| {
     Ok(jsonb_datum(&json!({
         "fields": layout.fields_text(),
         "epoch": layout.epoch().to_string(),
-        "tick": format!("PT{:.6}S", layout.tick().as_secs_f64()),
+        "tick": interval_text(layout.tick()),
         "expires_at": layout.expiry().to_string(),
         "nodes": layout.node_count(),
         "ids_per_second": layout.ids_per_second(),

@@ -8,7 +8,7 @@ use snowflake_id_backends::{Clock, Layout};
 
 use super::mark;
 use super::server::Server;
-use crate::postgres::clock::StatementClock;
+use crate::postgres::clock::{StatementClock, interval_text};
 use crate::refusal::{Refusal, Result};
 use crate::settings;
 
@@ -42,12 +42,11 @@ pub(crate) fn status(layout: &Layout) -> Result<Value> {
     let mark_gap = minter.as_ref().map(|minter| minter.clock_gap_to(mark, StatementClock.now()));
     let clock_gap = status.clock_gap.max(mark_gap.unwrap_or_default());
     let node = minter.and_then(|_| settings::node(layout));
-    let interval = |duration: Duration| format!("PT{:.6}S", duration.as_secs_f64());
     Ok(json!({
         "in_use": cursor.is_some(),
         "node": node.as_ref().ok().map(|node| node.unwrap_or(0)),
-        "lead": interval(status.lead),
-        "clock_gap": interval(clock_gap),
+        "lead": interval_text(status.lead),
+        "clock_gap": interval_text(clock_gap),
         "mark": (mark.as_micros() != 0).then(|| mark.to_string()),
         "waits": status.waits,
         "rollbacks": status.rollbacks,

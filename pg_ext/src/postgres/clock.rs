@@ -21,6 +21,11 @@ pub(crate) fn to_timestamptz(time: UnixTime) -> i64 {
     time.as_micros().saturating_sub(POSTGRES_EPOCH_MICROS)
 }
 
+/// ISO 8601, which reads the same under every `IntervalStyle`.
+pub(crate) fn interval_text(duration: Duration) -> String {
+    format!("PT{:.6}S", duration.as_secs_f64())
+}
+
 unsafe extern "C-unwind" {
     // Declared again to bypass pgrx's `sigsetjmp` wrapper: it only reads a variable.
     safe fn GetCurrentStatementStartTimestamp() -> i64;

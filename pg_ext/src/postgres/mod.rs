@@ -1,4 +1,5 @@
-//! Safe wrappers around PostgreSQL's C interface. All of the extension's `unsafe` is here.
+//! Safe wrappers around PostgreSQL's C interface. The only `unsafe` elsewhere is one borrow on
+//! the hot path, in `mint::session`.
 //!
 //! A backend has one thread, and everything here runs on it. Calls through `pg_sys` turn a
 //! PostgreSQL error into a Rust panic, which unwinds to a guard that raises the error again.

@@ -9,7 +9,8 @@ use crate::{Clock, SystemClock, UnixTime, fork};
 
 const OUT_OF_DATE: i64 = i64::MAX;
 const PERIOD: Duration = Duration::from_millis(1);
-const IDLE_PERIODS: u32 = 1000;
+/// Use is checked this often, so the thread stops within twice this many periods of the last.
+const PERIODS_A_CHECK: u32 = 500;
 
 static TIME: CachePadded<AtomicI64> = CachePadded::new(AtomicI64::new(OUT_OF_DATE));
 static TICKING: AtomicBool = AtomicBool::new(false);
@@ -60,7 +61,7 @@ fn start_ticker() {
 
 fn tick_until_idle() {
     while USED.swap(false, Relaxed) {
-        for _ in 0..IDLE_PERIODS / 2 {
+        for _ in 0..PERIODS_A_CHECK {
             TIME.store(SystemClock.now().as_micros(), Relaxed);
             thread::sleep(PERIOD);
         }
