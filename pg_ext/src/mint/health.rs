@@ -3,8 +3,8 @@ use std::time::Duration;
 
 use pgrx::{PgLogLevel, PgSqlErrorCode};
 use serde_json::{Value, json};
-use snowflake_id_backends::mint::{Cursor, Minter};
 use snowflake_id_backends::{Clock, Layout};
+use snowflake_id_core::mint::{Cursor, Minter};
 
 use super::mark;
 use super::server::Server;

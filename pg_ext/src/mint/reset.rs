@@ -6,8 +6,8 @@
 use std::time::Duration;
 
 use pgrx::PgSqlErrorCode;
-use snowflake_id_backends::mint::Minter;
 use snowflake_id_backends::{Clock, Layout, UnixTime};
+use snowflake_id_core::mint::Minter;
 
 use super::mark::{self, NodeSet, Retirement};
 use super::server::{Server, new_run};

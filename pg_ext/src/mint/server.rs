@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use pgrx::PgSqlErrorCode;
-use snowflake_id_backends::mint::Cursor;
 use snowflake_id_backends::{Layout, UnixTime};
+use snowflake_id_core::mint::Cursor;
 
 use super::mark::{NodeSet, Retirement};
 use super::slots::{Kind, SLOT_COUNT, Slots};

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::time::Duration;
 
-use snowflake_id_backends::mint::{Block, Cursor, Minter};
 use snowflake_id_backends::{Clock, Error, Id, Layout, UnixTime};
+use snowflake_id_core::mint::{Block, Cursor, Minter};
 
 use super::server::Server;
 use super::{health, mark, subscriber};

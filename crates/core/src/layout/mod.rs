@@ -2,6 +2,7 @@ mod bits;
 mod field;
 mod node;
 mod presets;
+mod server_nodes;
 mod syntax;
 mod ticks;
 
@@ -12,6 +13,7 @@ pub use field::Field;
 use field::mask;
 pub(crate) use field::{FieldName, NAME_LIMIT};
 pub use node::Node;
+pub use server_nodes::ServerNodes;
 
 use crate::{Id, LayoutError, UnixTime};
 
