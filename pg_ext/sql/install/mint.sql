@@ -1,8 +1,9 @@
 -- COPY inserts one row at a time if a default is volatile, in case it reads the table; only nextval
 -- is excused. So for COPY alone, the support function swaps in a twin that is marked STABLE. COPY
 -- still calls it for every row, and SQL cannot call it, because its argument is internal.
+-- The cost keeps the planner from copying the call when it inlines a SQL function around it.
 CREATE FUNCTION snowflake_id_state.next_during_copy(internal) RETURNS bigint
-    AS 'MODULE_PATHNAME', 'snowflake_next_during_copy' LANGUAGE c STABLE STRICT PARALLEL UNSAFE;
+    AS 'MODULE_PATHNAME', 'snowflake_next_during_copy' LANGUAGE c STABLE STRICT PARALLEL UNSAFE COST 1000;
 CREATE FUNCTION snowflake_id_state.next_support(internal) RETURNS internal
     AS 'MODULE_PATHNAME', 'snowflake_next_support' LANGUAGE c STRICT;
 

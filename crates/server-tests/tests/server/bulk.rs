@@ -65,6 +65,21 @@ fn copy_inserts_in_batches_and_every_row_gets_its_own_id() -> Result<()> {
 }
 
 #[test]
+fn copy_mints_once_for_a_sql_function_that_reads_its_argument_twice() -> Result<()> {
+    let (_cluster, mut client) = server("")?;
+    client.run(
+        "CREATE FUNCTION twice(id bigint) RETURNS bigint[] LANGUAGE sql IMMUTABLE RETURN ARRAY[id, id];
+         CREATE TABLE t (n int, pair bigint[] DEFAULT twice(snowflake_next()))",
+    )?;
+    copy_rows(&mut client, "t")?;
+    assert_holds(
+        &mut client,
+        "SELECT bool_and(pair[1] = pair[2]) AND count(DISTINCT pair) = 5000 FROM t",
+    );
+    Ok(())
+}
+
+#[test]
 fn the_function_stays_volatile_for_everything_else_that_copy_runs() -> Result<()> {
     let (_cluster, mut client) = server("")?;
     client.run(
