@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use snowflake_id_backends::{GeneratorConfig, Id, Node, StoreConfig};
 
 use crate::output::{self, Output};
@@ -50,7 +50,8 @@ fn configure(arguments: &Arguments) -> Result<GeneratorConfig> {
         (Some(name), None) => config.generator(name)?,
         (None, node) => {
             let highest = Node::Number(layout.node_count().cast_signed() - 1);
-            let node = node.clone().unwrap_or(highest);
+            let node =
+                node.clone().map(Ok).or_else(node_from_environment).unwrap_or(Ok(highest))?;
             let mut generator = GeneratorConfig::new(node, StoreConfig::DefaultFolder);
             generator.max_wait = TURN_WAIT;
             generator
@@ -65,4 +66,9 @@ fn configure(arguments: &Arguments) -> Result<GeneratorConfig> {
         (Some(_), _) => bail!("--state-dir is for the file store, and this generator has another"),
     }
     Ok(generator)
+}
+
+fn node_from_environment() -> Option<Result<Node>> {
+    const VARIABLE: &str = "SNOWFLAKE_ID_NODE";
+    Some(std::env::var_os(VARIABLE)?.to_string_lossy().parse().context(VARIABLE))
 }

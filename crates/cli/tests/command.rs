@@ -62,6 +62,17 @@ impl User {
 }
 
 #[test]
+fn the_node_comes_from_the_environment_without_a_configuration() {
+    let user = User::new();
+    let node = |line| Layout::TWITTER.node(user.ids(line)[0]).unwrap();
+    assert_eq!(
+        [node("SNOWFLAKE_ID_NODE=3 next"), node("SNOWFLAKE_ID_NODE=3 next --node 4")],
+        [3, 4]
+    );
+    assert!(user.feed("SNOWFLAKE_ID_NODE=three next", b"").stderr.contains("SNOWFLAKE_ID_NODE"));
+}
+
+#[test]
 fn two_hundred_runs_increase_and_end_at_the_clock() {
     let user = User::new();
     let ids: Vec<_> = (0..200).flat_map(|_| user.ids("next")).collect();
