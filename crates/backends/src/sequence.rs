@@ -15,7 +15,7 @@ use crate::{Error, Result, SequenceStart, split_call};
 pub enum Sequence {
     /// At zero. Under light traffic nearly every ID is then a multiple of 16.
     Zero,
-    /// At random in the lowest sixteenth of the field, or in 0 and 1 if that is more.
+    /// At random in the lowest sixteenth of the field, or its lowest 16 values if that is more.
     #[default]
     Random,
     /// At random below this limit, which must not exceed the IDs that a tick holds.
@@ -28,7 +28,7 @@ impl SequenceStart for Sequence {
         static SEED: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(()));
         let limit = match self {
             Self::Zero => return 0,
-            Self::Random => (ids_per_tick / 16).max(2),
+            Self::Random => (ids_per_tick / 16).max(ids_per_tick.min(16)),
             Self::RandomBelow(limit) => limit.get(),
         };
         SmallRng::seed_from_u64(*SEED ^ tick).random_range(0..limit)
