@@ -1,4 +1,5 @@
-//! Release archives of the extension, for the PostgreSQL and the C library that built them.
+//! Release archives of the extension, for the PostgreSQL and the C library that built them, and
+//! the plain-SQL edition, for any.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -10,13 +11,14 @@ use testbed::{Installation, output};
 
 use crate::extension::{self, VERSION};
 use crate::servers::Selection;
-use crate::shell::{say, succeeds, target_dir, workspace};
+use crate::shell::{cargo, say, succeeds, target_dir, workspace};
 
 type Files = Vec<(PathBuf, Vec<u8>)>;
 
 pub(crate) fn run(selection: &Selection) -> Result<()> {
     let folder = target_dir().join("dist");
     fs::create_dir_all(&folder)?;
+    println!("{}", plain_sql(&folder)?.display());
     for installation in selection.installations()? {
         let files = extension::build(&installation)?;
         println!("{}", tarball(&installation, &files, &folder)?.display());
@@ -27,6 +29,13 @@ pub(crate) fn run(selection: &Selection) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn plain_sql(folder: &Path) -> Result<PathBuf> {
+    let script = output(&mut cargo("run --release --package snowflake-id-cli -- sql"))?;
+    let path = folder.join(format!("snowflake_id-{VERSION}-plain.sql"));
+    fs::write(&path, script + "\n")?;
+    Ok(path)
 }
 
 /// The files, with the library moved to `lib`, the rest to `scripts` and the licences in `docs`.

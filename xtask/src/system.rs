@@ -29,6 +29,12 @@ pub(crate) const OPENSSL: Need = Need {
     packages: ["openssl"; 3],
 };
 
+pub(crate) const PGBOUNCER: Need = Need {
+    what: "PgBouncer",
+    is_met: &|| ["/usr/sbin", "/usr/bin"].iter().any(|at| Path::new(at).join("pgbouncer").exists()),
+    packages: ["pgbouncer"; 3],
+};
+
 pub(crate) const LIBCLANG: Need = Need {
     what: "libclang",
     is_met: &has_libclang,

@@ -12,14 +12,17 @@ use crate::{extension, system};
 
 const EVERYTHING: &str = "test --workspace --exclude snowflake_id --exclude benches --all-features";
 /// The test programs that start servers, which alone are run again for each further version.
-const WITH_SERVERS: &str = "--test server --test lease_store --test convert --test docs";
+const WITH_SERVERS: &str =
+    "--test server --test lease_store --test convert --test docs --test editions";
 /// Keeps examples out of the user's own state folder.
 const STATE_HOME: &str = "XDG_STATE_HOME";
 
 pub(crate) fn run(arguments: &WithOptions) -> Result<()> {
     let installations = arguments.selection.installations()?;
-    system::require(&[system::FAKETIME, system::OPENSSL])?;
+    system::require(&[system::FAKETIME, system::OPENSSL, system::PGBOUNCER])?;
     let staged: Vec<_> = installations.iter().map(extension::stage).collect::<Result<_>>()?;
+    // The command writes the plain-SQL edition. Built this way, it shares the tests' dependencies.
+    shell::run(cargo(EVERYTHING).args(["--no-run", "--test", "command"]))?;
     let state = tempfile::tempdir()?;
     for (index, server) in staged.iter().enumerate() {
         // pg_upgrade is tested from the version before in the list, or from the same one.
@@ -29,6 +32,7 @@ pub(crate) fn run(arguments: &WithOptions) -> Result<()> {
         if index > 0 && arguments.options.is_empty() {
             command.args(WITH_SERVERS.split(' '));
         }
+        command.env(testbed::COMMAND_VARIABLE, target_dir().join("debug/snowflake-id"));
         command.env(Installation::VARIABLE, &server.installation.pg_config);
         command.env(Installation::OLDER_VARIABLE, &older.installation.pg_config);
         shell::run(command.env(STATE_HOME, state.path()).args(&arguments.options))?;

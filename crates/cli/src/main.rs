@@ -8,6 +8,7 @@ mod output;
 mod range;
 mod scramble;
 mod source;
+mod sql;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -33,6 +34,8 @@ enum Command {
     Scramble(scramble::Arguments),
     /// Recover IDs that were scrambled
     Unscramble(scramble::Arguments),
+    /// Print the script that installs the SQL functions without the extension
+    Sql(sql::Arguments),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -45,6 +48,7 @@ fn run(command: Command, out: &mut Output) -> Result<()> {
         Command::Layout(arguments) => layout::run(&arguments, out),
         Command::Scramble(arguments) => scramble::run(&arguments, Scrambler::scramble, out),
         Command::Unscramble(arguments) => scramble::run(&arguments, Scrambler::unscramble, out),
+        Command::Sql(arguments) => sql::run(&arguments, out),
         Command::Completions { shell } => {
             // Through memory, because `generate` panics on a closed pipe.
             let mut script = Vec::new();

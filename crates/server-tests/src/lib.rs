@@ -5,6 +5,9 @@ use postgres::Client;
 use postgres::error::SqlState;
 use testbed::{Cluster, Options, Sql};
 
+mod edition;
+pub use edition::{Edition, on_both};
+
 /// A server with the extension created, and the superuser's connection to it.
 pub fn server(settings: &str) -> Result<(Cluster, Client)> {
     start(settings, false)

@@ -1,0 +1,70 @@
+-- The ordinary call takes no lock. Each operator in it is set up again in every transaction, so it has few.
+
+CREATE OR REPLACE FUNCTION snowflake_id_state.draw(g snowflake_id_state.generator, base bigint) RETURNS bigint
+LANGUAGE sql
+RETURN (base >> g.node_bits) + nextval(g.counter);
+
+-- Whether the tick of `pos` is the clock's or within the lead. date_bin() tests both ends in one step.
+CREATE OR REPLACE FUNCTION snowflake_id_state.is_on_time(g snowflake_id_state.generator, pos bigint, earliest timestamptz)
+RETURNS boolean
+LANGUAGE sql
+RETURN date_bin(snowflake_id_state.max_lead() + g.tick, clock_timestamp() - (pos >> g.sequence_bits) * g.tick, earliest) = earliest;
+
+-- The ID of a position that was drawn after reading `base`, as `node` if that is not null.
+CREATE OR REPLACE FUNCTION snowflake_id_state.checked_id(g snowflake_id_state.generator, base bigint, pos bigint, node bigint)
+RETURNS bigint
+LANGUAGE sql
+RETURN CASE
+    WHEN base = pg_sequence_last_value(g.base) AND pos < g.end_position AND (g.node_fits OR node IS NOT NULL)
+        AND snowflake_id_state.is_on_time(g, pos, snowflake_id_state.after(g.epoch, -snowflake_id_state.micros(snowflake_id_state.max_lead())))
+    THEN snowflake_id_state.id_at(g, pos, coalesce(node, snowflake_id_state.low_bits(base, g.node_bits)))
+    ELSE snowflake_id_state.finish(g, base, pos, node)
+END;
+
+CREATE OR REPLACE FUNCTION snowflake_id_state.checked_node(g snowflake_id_state.generator, node bigint) RETURNS bigint
+LANGUAGE sql IMMUTABLE
+RETURN snowflake_id_state.fit('node', node, snowflake_id_state.low_bits(-1, g.node_bits));
+
+-- Each layout has a branch of its own, which the planner turns into arithmetic on constants. Setting
+-- a search_path would cost more than the rest of a call, so these bodies qualify every name instead.
+DO $do$
+DECLARE
+    steps CONSTANT text := $steps$
+        base := pg_catalog.pg_sequence_last_value((snowflake_id_state.open(%1$L)).base);
+        pos := snowflake_id_state.draw(snowflake_id_state.open(%1$L), base);
+        RETURN snowflake_id_state.checked_id(snowflake_id_state.open(%1$L), base, pos, %2$s);
+    $steps$;
+    check_node CONSTANT text := $steps$
+        node := snowflake_id_state.checked_node(snowflake_id_state.open(%1$L), node);$steps$;
+    branch CONSTANT text := $branch$IF layout OPERATOR(pg_catalog.=) ANY (%L::pg_catalog.text[]) THEN%sEND IF;
+    $branch$;
+    respell CONSTANT text := 'RETURN @extschema@.snowflake_next(snowflake_id_state.layout_from_text(layout)%s);';
+    create_function CONSTANT text := $create$
+CREATE OR REPLACE FUNCTION @extschema@.snowflake_next(%s) RETURNS bigint
+LANGUAGE plpgsql STRICT SECURITY DEFINER AS $$
+DECLARE
+    base bigint;
+    pos bigint;
+BEGIN
+    %s
+END $$
+$create$;
+    as_own_node text;
+    as_given_node text;
+BEGIN
+    SELECT string_agg(format(branch, spellings, format(steps, definition, 'NULL')), '' ORDER BY rank, definition),
+           string_agg(format(branch, spellings, format(check_node || steps, definition, 'node')), '' ORDER BY rank, definition)
+    INTO as_own_node, as_given_node
+    FROM (
+        -- The likeliest first: added layouts, then the two presets that are meant for new tables.
+        SELECT value, array_agg(key ORDER BY length(key), key) || value,
+               CASE WHEN value LIKE '%:%' THEN 0 WHEN value IN ('js53', 'twitter') THEN 1 ELSE 2 END
+        FROM jsonb_each_text(snowflake_id_state.catalog() -> 'names') GROUP BY value
+    ) AS layout (definition, spellings, rank);
+    EXECUTE format(create_function, '', format(steps, 'twitter', 'NULL'));
+    EXECUTE format(create_function, 'layout @extschema@.snowflake_layout', as_own_node || format(respell, ''));
+    EXECUTE format(create_function, 'layout @extschema@.snowflake_layout, node bigint', as_given_node || format(respell, ', node'));
+END $do$;
+COMMENT ON FUNCTION @extschema@.snowflake_next() IS 'a new ID in the default layout';
+COMMENT ON FUNCTION @extschema@.snowflake_next(@extschema@.snowflake_layout) IS 'a new ID';
+COMMENT ON FUNCTION @extschema@.snowflake_next(@extschema@.snowflake_layout, bigint) IS 'a new ID that carries this node';

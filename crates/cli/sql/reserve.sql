@@ -1,0 +1,136 @@
+-- What a call does when its position is behind the clock or too far ahead, or when it needs many.
+-- Functions that set no search_path are called only by ones that do.
+
+CREATE OR REPLACE FUNCTION snowflake_id_state.max_lead() RETURNS interval
+LANGUAGE sql IMMUTABLE
+RETURN interval '2 s';
+
+CREATE OR REPLACE FUNCTION snowflake_id_state.tick_at(g snowflake_id_state.generator, at timestamptz) RETURNS bigint
+LANGUAGE sql IMMUTABLE
+RETURN snowflake_id_state.micros(at - g.epoch) / g.tick_micros;
+
+CREATE OR REPLACE FUNCTION snowflake_id_state.id_at(g snowflake_id_state.generator, pos bigint, node bigint) RETURNS bigint
+LANGUAGE sql IMMUTABLE
+RETURN snowflake_id_state.pack(pos, node, g.node_bits, g.sequence_bits, g.sequence_shift);
+
+CREATE OR REPLACE FUNCTION snowflake_id_state.refuse_minting(g snowflake_id_state.generator) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    layout CONSTANT snowflake_id_state.layout := snowflake_id_state.find_layout(g.definition);
+    problem CONSTANT text := snowflake_id_state.catalog() #>> ARRAY['layouts', g.definition, 'problem'];
+BEGIN
+    IF problem IS NOT NULL THEN
+        RAISE EXCEPTION 'cannot mint in layout %: %', g.definition, problem
+            USING ERRCODE = CASE WHEN g.end_position = 0 THEN 'feature_not_supported' ELSE 'numeric_value_out_of_range' END,
+                  HINT = CASE WHEN g.end_position = 0 THEN 'Use a layout with a shorter tick.'
+                      ELSE 'Run the script of "snowflake-id sql" again with a node for this layout, as in --node ''35; js53: 3''.'
+                  END;
+    END IF;
+    PERFORM snowflake_id_state.refuse_time(
+        CASE WHEN clock_timestamp() < g.epoch THEN clock_timestamp() ELSE greatest(clock_timestamp(), layout.expires_at) END,
+        layout);
+END $$;
+
+-- The last tick that may be minted in now.
+--
+-- Callers wait at the lead, each with one position. So `pos` can be much further ahead only if the
+-- clock stepped back or the mark was raised. That gap is then allowed on top of the lead, so that
+-- minting goes on at the layout's rate, and it shrinks as the clock catches up.
+CREATE OR REPLACE FUNCTION snowflake_id_state.last_tick(g snowflake_id_state.generator, pos bigint) RETURNS bigint
+LANGUAGE plpgsql AS $$
+DECLARE
+    by_clock CONSTANT bigint := snowflake_id_state.tick_at(g, clock_timestamp() + snowflake_id_state.max_lead());
+    needed CONSTANT bigint := greatest((pos >> g.sequence_bits) - by_clock, 0);
+    gap CONSTANT bigint := snowflake_id_state.stored(g.gap);
+BEGIN
+    -- A second, and the ticks that waiting callers and the 32 counts that a crash skips can fill.
+    RETURN by_clock + CASE
+        WHEN needed = gap THEN gap
+        WHEN needed = 0 OR abs(needed - gap) > 1000000 / g.tick_micros + 1
+            + ((current_setting('max_connections')::bigint + 32) >> g.sequence_bits) THEN setval(g.gap, needed)
+        ELSE gap
+    END;
+END $$;
+
+-- Returns `pos` once it is within the lead.
+CREATE OR REPLACE FUNCTION snowflake_id_state.await(g snowflake_id_state.generator, pos bigint) RETURNS bigint
+LANGUAGE plpgsql AS $$
+BEGIN
+    WHILE pos >> g.sequence_bits > snowflake_id_state.last_tick(g, pos) LOOP
+        PERFORM pg_sleep_for(greatest(g.tick / 10, '1 ms'));
+    END LOOP;
+    RETURN pos;
+END $$;
+
+-- Takes from 1 to `wanted` positions in a row, none of them behind the clock. It takes more than one
+-- only within the lead.
+CREATE OR REPLACE FUNCTION snowflake_id_state.reserve(
+    g snowflake_id_state.generator, wanted bigint, OUT first bigint, OUT last bigint, OUT node bigint
+)
+LANGUAGE plpgsql AS $$
+DECLARE
+    base bigint;
+    drawn bigint;
+    raise_by bigint := 0;
+    now timestamptz;
+    tick bigint;
+    own bigint;
+BEGIN
+    IF NOT snowflake_id_state.is_settled(g) THEN
+        PERFORM snowflake_id_state.settle();
+    END IF;
+    LOCK snowflake_id_state.turn IN SHARE UPDATE EXCLUSIVE MODE;
+    base := snowflake_id_state.stored(g.base);
+    node := snowflake_id_state.low_bits(base, g.node_bits);
+    drawn := (base >> g.node_bits) + snowflake_id_state.stored(g.counter);
+    now := clock_timestamp();
+    tick := snowflake_id_state.tick_at(g, now);
+    IF now < g.epoch OR tick > g.end_position >> g.sequence_bits THEN
+        PERFORM snowflake_id_state.refuse_minting(g);
+    END IF;
+    -- A tick starts at random, so that the low bits are even under light traffic.
+    first := CASE WHEN tick > drawn + 1 >> g.sequence_bits
+        THEN tick << g.sequence_bits | (hashint8extended(tick, g.seed) & (g.start_limit - 1))
+        ELSE drawn + 1
+    END;
+    last := CASE wanted WHEN 1 THEN first ELSE greatest(first, least(
+        first::numeric + wanted, g.end_position,
+        (snowflake_id_state.last_tick(g, first)::numeric + 1) * (1::bigint << g.sequence_bits)
+    ) - 1) END;
+    IF last > drawn + 1 THEN
+        raise_by := last - drawn;
+        PERFORM setval(g.base, base + (raise_by << g.node_bits));
+    END IF;
+    -- Callers that saw the old base stayed below `own`, and those that see the new one are above `last`.
+    own := (base >> g.node_bits) + nextval(g.counter);
+    IF own > last THEN
+        first := own + raise_by;
+        last := first;
+    END IF;
+    first := greatest(first, own);
+    IF last >= g.end_position THEN
+        PERFORM snowflake_id_state.refuse_minting(g);
+    END IF;
+    RAISE SQLSTATE 'SF000';
+EXCEPTION WHEN SQLSTATE 'SF000' THEN
+END $$;
+
+-- Finishes a call that drew `pos` after reading `base`, and could not simply use it.
+CREATE OR REPLACE FUNCTION snowflake_id_state.finish(g snowflake_id_state.generator, base bigint, pos bigint, node bigint)
+RETURNS bigint
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    reserved record;
+BEGIN
+    IF node IS NULL AND NOT g.node_fits THEN
+        PERFORM snowflake_id_state.refuse_minting(g);
+    ELSIF pos < g.end_position AND clock_timestamp() BETWEEN g.epoch AND snowflake_id_state.time_of(g, pos)
+        AND base = pg_sequence_last_value(g.base) AND snowflake_id_state.is_settled(g)
+    THEN
+        RETURN snowflake_id_state.id_at(g, snowflake_id_state.await(g, pos),
+                                        coalesce(node, snowflake_id_state.low_bits(base, g.node_bits)));
+    END IF;
+    reserved := snowflake_id_state.reserve(g, 1);
+    pos := snowflake_id_state.await(g, reserved.first);
+    RETURN snowflake_id_state.id_at(g, pos, coalesce(node, reserved.node));
+END $$;

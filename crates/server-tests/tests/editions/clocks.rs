@@ -1,0 +1,80 @@
+use anyhow::Result;
+use postgres::error::SqlState;
+use server_tests::{Edition, assert_holds, assert_refused, next};
+use testbed::Sql;
+
+use crate::support::{QUICK, plain_server};
+
+#[test]
+fn behind_the_clock_it_keeps_to_the_layouts_rate_and_then_to_the_lead_again() -> Result<()> {
+    let (cluster, mut client) = Edition::PlainSql.server_with_clock(QUICK)?;
+    let mut lead_after = |count: u32| -> Result<f64> {
+        client.value(&format!(
+            "SELECT extract(epoch FROM snowflake_timestamp(id, 'sonyflake') - clock_timestamp())::float8
+             FROM (SELECT (snowflake_next_batch({count}, 'sonyflake'))[{count}]) AS last (id)"
+        ))
+    };
+    lead_after(1)?;
+    cluster.set_clock("-3600")?;
+    // A second's worth, which would add a second if nothing held it back.
+    let (before, after) = (lead_after(1)?, lead_after(25_600)?);
+    assert!(before > 3500.0 && after < before + 0.5, "{before} s, then {after} s");
+    cluster.set_clock("+0")?;
+    assert!(lead_after(64_000)? <= 2.0);
+    Ok(())
+}
+
+#[test]
+fn a_clock_outside_the_layouts_life_is_refused_and_leaves_no_trace() -> Result<()> {
+    let (cluster, mut client) = Edition::PlainSql.server_with_clock(QUICK)?;
+    let first = next(&mut client)?;
+    for clock in ["+100y", "-100y"] {
+        cluster.set_clock(clock)?;
+        for call in ["SELECT snowflake_next()", "SELECT snowflake_next_batch(5)"] {
+            assert_refused(
+                &mut client,
+                call,
+                &SqlState::DATETIME_FIELD_OVERFLOW,
+                "outside the layout's life",
+            );
+        }
+        assert_holds(&mut client, "SELECT problem LIKE '%outside%' FROM snowflake_status");
+    }
+    cluster.set_clock("+0")?;
+    assert_holds(
+        &mut client,
+        &format!(
+            "SELECT snowflake_next() BETWEEN {first} + 1 AND snowflake_max(clock_timestamp() + '2 s')"
+        ),
+    );
+    Ok(())
+}
+
+#[test]
+fn the_last_ids_of_a_layout_do_not_wrap() -> Result<()> {
+    let (_cluster, mut client) = plain_server(&[])?;
+    client.run("SELECT snowflake_advance(9223372036854775807 - (1 << 22))")?;
+    assert_holds(&mut client, "SELECT min(id) > 0 FROM unnest(snowflake_next_batch(4000)) AS id");
+    for call in ["snowflake_next_batch(100)", "snowflake_next() FROM generate_series(1, 100)"] {
+        assert_refused(
+            &mut client,
+            &format!("SELECT {call}"),
+            &SqlState::DATETIME_FIELD_OVERFLOW,
+            "2080",
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn a_layout_with_a_tick_of_an_hour_decodes_and_refuses_to_mint() -> Result<()> {
+    let hourly = "timestamp:20,node:4,sequence:30;epoch=2025-01-01;tick=1h";
+    let (_cluster, mut client) = plain_server(&["--layout", hourly])?;
+    assert_holds(
+        &mut client,
+        &format!("SELECT snowflake_timestamp(1::bigint << 34, '{hourly}') = '2025-01-01 01:00Z'"),
+    );
+    let mint = format!("SELECT snowflake_next('{hourly}')");
+    assert_refused(&mut client, &mint, &SqlState::FEATURE_NOT_SUPPORTED, "a tick of 1s or less");
+    Ok(())
+}

@@ -1,0 +1,121 @@
+use std::fs;
+
+use anyhow::Result;
+use postgres::error::SqlState;
+use server_tests::{Edition, assert_holds, assert_refused};
+use testbed::{Sql, install_plain_sql, output, plain_sql};
+
+use crate::support::{EVENTS, QUICK, bare_server, events_config, plain_server};
+
+#[test]
+fn it_runs_through_psql_as_one_prepared_statement_and_inside_a_transaction() -> Result<()> {
+    let (cluster, mut client) = bare_server()?;
+    let script = plain_sql(&[])?;
+    let settings = "SELECT current_setting('search_path') || current_setting('client_min_messages') || current_user";
+    let before: String = client.value(settings)?;
+    client.run("BEGIN")?;
+    client.execute(&script, &[])?;
+    assert_eq!(client.value::<String>(settings)?, before);
+    client.run("CREATE TABLE t AS SELECT snowflake_next(); ROLLBACK")?;
+    assert_holds(&mut client, "SELECT to_regnamespace('snowflake_id_state') IS NULL");
+
+    fs::write(cluster.folder().join("install.sql"), script)?;
+    for _ in 0..2 {
+        let ended = cluster.command("psql").args(["-X", "-f", "install.sql"]).output()?;
+        assert_eq!(String::from_utf8([ended.stdout, ended.stderr].concat())?, "DO\n");
+    }
+    assert_holds(&mut client, "SELECT snowflake_next() > 0");
+    Ok(())
+}
+
+#[test]
+fn running_it_again_keeps_layouts_users_objects_and_the_owner() -> Result<()> {
+    let (cluster, mut client) = plain_server(&[])?;
+    install_plain_sql(&mut client, &["--config", &events_config(&cluster)?])?;
+    client.run(&format!(
+        "CREATE TABLE t (id bigint DEFAULT snowflake_next('events'), twin bigint DEFAULT snowflake_next('{EVENTS}'));
+         CREATE INDEX ON t (snowflake_timestamp(id, 'events'));
+         CREATE VIEW health AS SELECT * FROM snowflake_status;
+         INSERT INTO t DEFAULT VALUES"
+    ))?;
+    // As the superuser this time, and with a layout as people type it.
+    let typed = "timestamp:41, node:10, sequence:12; epoch=2024-02-01";
+    client.batch_execute(&plain_sql(&["--layout", typed])?)?;
+    client.batch_execute(&plain_sql(&[])?)?;
+    assert_holds(
+        &mut client,
+        "INSERT INTO t DEFAULT VALUES RETURNING twin > id AND id > (SELECT max(twin) FROM t)",
+    );
+    assert_holds(&mut client, &format!("SELECT snowflake_next('{typed}') > 0"));
+    assert_holds(&mut client, "SELECT count(*) = 3 AND bool_or(layout = 'events') FROM health");
+    assert_holds(&mut client, "SELECT count(*) = 2 FROM snowflake_layouts WHERE NOT is_preset");
+    Ok(())
+}
+
+#[test]
+fn it_refuses_what_would_break_a_database_and_changes_nothing() -> Result<()> {
+    let (cluster, mut client) = Edition::Extension.server(QUICK)?;
+    let script = plain_sql(&[])?;
+    assert_refused(
+        &mut client,
+        &script,
+        &SqlState::DUPLICATE_OBJECT,
+        "has the snowflake_id extension",
+    );
+    client.run(
+        "DROP EXTENSION snowflake_id; CREATE FUNCTION snowflake_next() RETURNS bigint RETURN 1",
+    )?;
+    assert_refused(&mut client, &script, &SqlState::DUPLICATE_OBJECT, "its own snowflake_next");
+    client.run("DROP FUNCTION snowflake_next")?;
+
+    let config = events_config(&cluster)?;
+    install_plain_sql(&mut client, &["--config", &config, "--node", "3"])?;
+    fs::write(&config, fs::read_to_string(&config)?.replace("2025", "2024"))?;
+    let added = "timestamp:41,node:10,sequence:12;epoch=2024-02-01";
+    for (arguments, code, cause) in [
+        (["--config", &config], SqlState::DUPLICATE_OBJECT, "\"events\" already exists"),
+        (["--schema", "ids"], SqlState::DUPLICATE_OBJECT, "in schema public"),
+        (["--node", "4"], SqlState::INVALID_PARAMETER_VALUE, "every layout"),
+        (["--layout", added], SqlState::INVALID_PARAMETER_VALUE, "every layout"),
+    ] {
+        assert_refused(&mut client, &plain_sql(&arguments)?, &code, cause);
+    }
+    assert_holds(&mut client, "SELECT snowflake_node(snowflake_next('events'), 'events') = 3");
+
+    client.batch_execute(&script.replace("\"format\":1", "\"format\":2"))?;
+    assert_refused(&mut client, &script, &SqlState::FEATURE_NOT_SUPPORTED, "later release");
+    Ok(())
+}
+
+#[test]
+fn it_works_in_a_schema_with_an_awkward_name_off_the_search_path() -> Result<()> {
+    let (cluster, mut client) = plain_server(&["--schema", "Our IDs; é"])?;
+    client.run(
+        "CREATE TABLE t (id serial PRIMARY KEY);
+         SELECT \"Our IDs; é\".snowflake_convert('t', 'id');
+         INSERT INTO t DEFAULT VALUES",
+    )?;
+    assert_holds(
+        &mut client,
+        "SELECT \"Our IDs; é\".snowflake_next('Twitter') > id AND id > 1 FROM t",
+    );
+    output(cluster.command("pg_dump").arg("postgres")).map(drop)
+}
+
+#[test]
+fn the_command_names_the_cause_of_a_bad_option() {
+    for (arguments, cause) in [
+        (["--schema", "a$$b"], "invalid schema"),
+        (["--schema", ""], "invalid schema"),
+        (["--schema", "pg_temp"], "reserved"),
+        (["--node", "-1"], "0 or more"),
+        (["--node", "99999999"], "fits no layout"),
+        (["--node", "js53: 32"], "node 32 is out of range"),
+        (["--node", "evnts: 3"], "unknown layout, evnts"),
+        (["--layout", "nope"], "unknown layout"),
+        (["--config", "/no/such.toml"], "/no/such.toml"),
+    ] {
+        let error = plain_sql(&arguments).expect_err(cause).to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}

@@ -1,0 +1,11 @@
+//! `behaviour` and `equality` hold the two editions to the same results. The rest is about the
+//! plain-SQL edition alone, and the ways between the two.
+
+mod behaviour;
+mod clocks;
+mod equality;
+mod install;
+mod nodes;
+mod races;
+mod roles;
+mod support;
