@@ -20,9 +20,19 @@ extension_sql_file!("../sql/install/layouts.sql", name = "layouts", requires = [
 extension_sql_file!("../sql/install/mint.sql", name = "mint", requires = ["layouts"]);
 extension_sql_file!("../sql/install/compute.sql", name = "compute", requires = ["mint"]);
 extension_sql_file!("../sql/install/admin.sql", name = "admin", requires = ["compute"]);
-extension_sql_file!("../sql/install/convert_plan.sql", name = "plan", requires = ["admin"]);
+extension_sql_file!("../sql/install/convert_columns.sql", name = "columns", requires = ["admin"]);
+extension_sql_file!(
+    "../sql/install/convert_dependents.sql",
+    name = "views",
+    requires = ["columns"]
+);
+extension_sql_file!("../sql/install/convert_plan.sql", name = "plan", requires = ["views"]);
 extension_sql_file!("../sql/install/convert_obstacles.sql", name = "checks", requires = ["plan"]);
-extension_sql_file!("../sql/install/convert.sql", name = "convert", requires = ["checks"]);
+extension_sql_file!("../sql/install/convert_flows.sql", name = "flows", requires = ["checks"]);
+extension_sql_file!("../sql/install/convert_suspects.sql", name = "guess", requires = ["flows"]);
+extension_sql_file!("../sql/install/convert.sql", name = "convert", requires = ["guess"]);
+extension_sql_file!("../sql/install/partitions_plan.sql", name = "spans", requires = ["convert"]);
+extension_sql_file!("../sql/install/partitions.sql", name = "partitions", requires = ["spans"]);
 extension_sql_file!("../sql/install/privileges.sql", name = "privileges", finalize);
 
 #[pg_guard]

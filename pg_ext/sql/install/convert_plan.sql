@@ -1,89 +1,83 @@
--- Every column that will hold the key's values. is_key marks the key itself, in its table and in
--- that table's partitions and children.
-CREATE FUNCTION snowflake_id_state.linked_columns(key_table regclass, key_name name)
-RETURNS TABLE (relation regclass, number smallint, name name, type regtype, parents integer, is_narrow boolean, is_key boolean)
+CREATE OR REPLACE FUNCTION snowflake_id_state.default_expression(layout snowflake_layout, node bigint) RETURNS text
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    WITH RECURSIVE family (relid) AS (
-        SELECT key_table::oid
-        UNION
-        SELECT inhrelid FROM family JOIN pg_inherits ON inhparent = relid
-    ), linked (relid, attnum) AS (
-        SELECT attrelid, attnum FROM pg_attribute WHERE attrelid = key_table AND attname = key_name
-        UNION
-        SELECT neighbour.*
-        FROM linked JOIN pg_attribute AS known ON (known.attrelid, known.attnum) = (linked.relid, linked.attnum),
-        LATERAL (
-            SELECT conrelid, conkey[array_position(confkey, known.attnum)]
-            FROM pg_constraint
-            WHERE contype = 'f' AND confrelid = known.attrelid AND known.attnum = ANY (confkey)
-            UNION ALL
-            SELECT attrelid, attnum FROM pg_inherits JOIN pg_attribute ON attrelid = inhrelid
-            WHERE inhparent = known.attrelid AND attname = known.attname
-            UNION ALL
-            -- An inherited column can be widened only through its parent.
-            SELECT attrelid, attnum FROM pg_inherits JOIN pg_attribute ON attrelid = inhparent
-            WHERE inhrelid = known.attrelid AND attname = known.attname
-              AND atttypid IN ('smallint'::regtype, 'integer'::regtype)
-        ) AS neighbour
-    )
-    SELECT relid::regclass, attnum, attname, atttypid::regtype, attinhcount::integer,
-           atttypid IN ('smallint'::regtype, 'integer'::regtype),
-           attname = key_name AND relid IN (SELECT relid FROM family)
-    FROM linked JOIN pg_attribute USING (attnum)
-    WHERE attrelid = relid
-$$;
-
--- The sequences that belong to a column, as a serial's or an identity's does.
-CREATE FUNCTION snowflake_id_state.owned_sequences(relation regclass, number smallint)
-RETURNS TABLE (sequence regclass, is_identity boolean)
-LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT objid::regclass, deptype = 'i'
-    FROM pg_depend JOIN pg_sequence ON classid = 'pg_class'::regclass AND objid = seqrelid
-    WHERE (refclassid, refobjid, refobjsubid) = ('pg_class'::regclass, relation, number)
-$$;
-
--- The default, spelled as pg_get_expr() spells it under this search_path.
-CREATE FUNCTION snowflake_id_state.default_expression(layout snowflake_layout) RETURNS text
-LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT CASE layout::text
-        WHEN 'twitter' THEN call
-        ELSE format('%s%L::%s)', left(call, -1), layout, pg_typeof(layout))
+    SELECT CASE WHEN layout::text = 'twitter' AND node IS NULL THEN call
+        ELSE format('%s%L::%s%s)', left(call, -1), layout, pg_typeof(layout), ', ' || quote_literal(node) || '::bigint')
     END
     FROM CAST('@extschema@.snowflake_next()'::regprocedure AS text) AS call
 $$;
 
--- What is left to do, in order.
-CREATE FUNCTION snowflake_id_state.conversion_steps(key_table regclass, key_name name, layout snowflake_layout)
-RETURNS TABLE (relation regclass, statement text, rewrites_table boolean)
-LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    WITH linked AS (
-        SELECT * FROM snowflake_id_state.linked_columns(key_table, key_name)
-    ), sequences AS (
-        SELECT * FROM linked, snowflake_id_state.owned_sequences(relation, number) WHERE is_key
+-- Equal for two spellings of one call, which differ only in casts and quotes.
+CREATE OR REPLACE FUNCTION snowflake_id_state.bare_call(expression text) RETURNS text
+LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT regexp_replace(expression, '::("[^"]*"|[^,)"])*|[()'']', '', 'g')
+$$;
+
+-- What is left to do, in order. A step's table is given if it must be locked beforehand.
+CREATE OR REPLACE FUNCTION snowflake_id_state.conversion_steps(keys bigint[], linked bigint[], wanted_default text)
+RETURNS TABLE (relation regclass, statement text, rewrite_bytes bigint)
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET enable_nestloop = off SET jit = off AS $$
+    WITH narrow AS (
+        SELECT * FROM snowflake_id_state.columns(linked) WHERE wide_type IS NOT NULL
     ), widened AS (
         -- One statement for each table, so that it is rewritten once.
-        SELECT relation, string_agg(format('ALTER COLUMN %I TYPE bigint', name), ', ' ORDER BY number) AS changes
-        FROM linked WHERE is_narrow AND parents = 0 GROUP BY relation
-    ), steps (phase, relation, statement, rewrites_table) AS (
-        SELECT 1, relation, format('ALTER TABLE %s ALTER COLUMN %I DROP IDENTITY', relation, name), false
-        FROM sequences WHERE is_identity
-        UNION ALL
-        SELECT 2, relation, format('ALTER TABLE %s %s', relation, changes), true FROM widened
-        UNION ALL
-        SELECT 3, key_table, format('ALTER TABLE %s ALTER COLUMN %I SET DEFAULT %s', key_table, key_name, wanted), false
-        FROM snowflake_id_state.default_expression(layout) AS wanted
-        WHERE EXISTS (
-            SELECT FROM linked LEFT JOIN pg_attrdef ON (adrelid, adnum) = (relation, number)
-            WHERE is_key AND pg_get_expr(adbin, adrelid) IS DISTINCT FROM wanted
+        SELECT relation, string_agg(format('ALTER COLUMN %I TYPE %s', name, wide_type), ', ' ORDER BY number) AS changes
+        FROM narrow WHERE NOT is_inherited GROUP BY relation
+    ), families AS (
+        WITH RECURSIVE family (root, member) AS (
+            SELECT relation, relation::oid FROM (SELECT relation FROM widened UNION SELECT relation FROM snowflake_id_state.columns(keys)) AS roots
+            UNION
+            SELECT root, inhrelid FROM family JOIN pg_inherits ON inhparent = member
         )
-        UNION ALL
-        -- Not dropped: the catalog does not show the functions and clients that draw from it.
-        SELECT 4, relation, format('ALTER SEQUENCE %s OWNED BY NONE', sequence), false
+        TABLE family
+    ), key_columns AS (
+        SELECT root, member::regclass AS relation, name, attnum
+        FROM snowflake_id_state.columns(keys) JOIN families ON root = relation
+        JOIN pg_attribute ON (attrelid, attname) = (member, name)
+    ), sequences AS (
+        SELECT relation, name, objid::regclass AS sequence, deptype = 'i' AS is_identity
+        FROM key_columns JOIN pg_depend ON (refclassid, refobjid, refobjsubid) = ('pg_class'::regclass, relation, attnum)
+        JOIN pg_sequence ON classid = 'pg_class'::regclass AND objid = seqrelid
+    ), partition_indexes AS (
+        SELECT DISTINCT indexrelid, indrelid, relname
+        FROM narrow JOIN pg_index ON indrelid = relation JOIN pg_class ON oid = indexrelid WHERE relispartition
+    ), dependents AS (
+        SELECT *, snowflake_id_state.object_name(catalog, object) AS name FROM snowflake_id_state.dependents(linked)
+    ), steps (phase, depth, subject, place, relation, statement, rewrite_bytes) AS (
+        SELECT 1, -depth, name, 0::bigint, NULL::regclass, 'DROP ' || name, NULL::bigint FROM dependents
+        UNION
+        SELECT 2, 0, '', 0, relation, format('ALTER TABLE %s ALTER COLUMN %I DROP IDENTITY', relation, name), NULL
+        FROM sequences WHERE is_identity
+        UNION
+        SELECT 3, 0, '', 0, relation, format('ALTER TABLE %s %s', relation, changes), sum(pg_total_relation_size(member))::bigint
+        FROM widened JOIN families ON root = relation GROUP BY relation, changes
+        UNION
+        SELECT 4, 0, '', 0, root, format('ALTER TABLE %s ALTER COLUMN %I SET DEFAULT %s', root, name, wanted_default), NULL
+        FROM key_columns LEFT JOIN pg_attrdef ON (adrelid, adnum) = (relation, attnum)
+        WHERE snowflake_id_state.bare_call(pg_get_expr(adbin, adrelid)) IS DISTINCT FROM snowflake_id_state.bare_call(wanted_default)
+        UNION
+        -- Not dropped: the catalog does not show the clients that draw from it.
+        SELECT 5, 0, '', 0, relation, format('ALTER SEQUENCE %s OWNED BY NONE', sequence), NULL
         FROM sequences WHERE NOT is_identity
-        UNION ALL
+        UNION
+        SELECT 6, 0, indexrelid::regclass::text, place, NULL, statement, NULL
+        FROM partition_indexes, unnest(
+            format('SELECT snowflake_id_state.name_partition_index(%L, %L, %L)', pg_partition_root(indexrelid), indrelid::regclass, relname)
+            || ARRAY(SELECT snowflake_id_state.restore_settings(indexrelid))
+            || ARRAY(SELECT snowflake_id_state.restore_comments('pg_class', indexrelid))
+        ) WITH ORDINALITY AS step (statement, place)
+        UNION
+        SELECT 7, depth, name, place, NULL, statement, NULL
+        FROM dependents, snowflake_id_state.restore(catalog, object) WITH ORDINALITY AS step (statement, place)
+        UNION
         -- Widening a column discards its statistics.
-        SELECT 5, relation, format('ANALYZE %s', relation), false FROM widened
+        SELECT 8, 0, '', 0, NULL, format('ANALYZE %s', relation), NULL FROM widened
+        UNION
+        SELECT 9, depth, name, step.place, NULL, step.statement, step.bytes
+        FROM dependents JOIN pg_class ON (tableoid, oid) = (catalog, object),
+        LATERAL (VALUES (1, 'REFRESH ' || name, pg_total_relation_size(oid)), (2, 'ANALYZE ' || oid::regclass, NULL))
+            AS step (place, statement, bytes)
+        WHERE relkind = 'm' AND relispopulated
     )
-    SELECT relation, statement, rewrites_table FROM steps
-    ORDER BY phase, relation <> key_table, statement COLLATE "C"
+    SELECT relation, statement, rewrite_bytes FROM steps
+    ORDER BY phase, depth, subject COLLATE "C", place, relation NOT IN (SELECT root FROM key_columns), statement COLLATE "C"
 $$;

@@ -23,9 +23,15 @@ const OWN: &[&str] = &[
 
 /// Links to the extension's own files, in its order.
 const SHARED: &[&str] = &[
+    include_str!("../../sql/shared/convert_columns.sql"),
+    include_str!("../../sql/shared/convert_dependents.sql"),
     include_str!("../../sql/shared/convert_plan.sql"),
     include_str!("../../sql/shared/convert_obstacles.sql"),
+    include_str!("../../sql/shared/convert_flows.sql"),
+    include_str!("../../sql/shared/convert_suspects.sql"),
     include_str!("../../sql/shared/convert.sql"),
+    include_str!("../../sql/shared/partitions_plan.sql"),
+    include_str!("../../sql/shared/partitions.sql"),
 ];
 
 // A checkout without symbolic links has the link's target in place of the SQL.

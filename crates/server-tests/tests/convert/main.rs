@@ -1,6 +1,10 @@
-//! `snowflake_convert`, called by an ordinary role that owns its database.
+//! Conversion and partition maintenance, called by an ordinary role that owns its database.
 
+mod dependents;
 mod keys;
 mod obstacles;
 mod order;
+mod partitions;
+mod schemas;
 mod shop;
+mod suspects;

@@ -1,0 +1,1 @@
+../../../../pg_ext/sql/install/partitions.sql
