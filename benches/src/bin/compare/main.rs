@@ -2,6 +2,7 @@
 
 mod chart;
 mod command;
+mod convert;
 mod library;
 mod report;
 mod samples;
@@ -41,6 +42,7 @@ enum Interface {
     Sql,
     Rust,
     Command,
+    Convert,
 }
 
 fn main() -> Result<()> {
@@ -55,6 +57,9 @@ fn main() -> Result<()> {
     }
     if is_wanted(Interface::Command) {
         command::run(&mut samples, &arguments.command)?;
+    }
+    if is_wanted(Interface::Convert) {
+        convert::run(&mut samples)?;
     }
     if let Some(path) = &arguments.chart {
         std::fs::write(path, chart::draw(&samples))?;
