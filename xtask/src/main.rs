@@ -39,7 +39,7 @@ enum Task {
     /// Build a tarball and a .deb of the extension
     Package(Selection),
     /// Run the client recipes of the docs against the real clients
-    Recipes(Selection),
+    Recipes(recipes::Arguments),
     /// Time everything beside its peers
     Bench(WithOptions),
     /// Inject faults into real servers and processes, and check every ID
@@ -58,7 +58,7 @@ fn run(task: Task) -> Result<()> {
         Task::Test(arguments) => test::run(&arguments),
         Task::Install { pg_config } => extension::install(&Installation::at(&pg_config)?),
         Task::Package(selection) => package::run(&selection),
-        Task::Recipes(selection) => recipes::run(&selection),
+        Task::Recipes(arguments) => recipes::run(&arguments),
         Task::Bench(arguments) => bench::run(&arguments),
         Task::Torture(arguments) => torture::run(&arguments),
         Task::Simulate(arguments) => simulate::run(&arguments),

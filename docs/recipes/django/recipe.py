@@ -3,7 +3,6 @@
 import os
 from datetime import timedelta
 
-import django
 from django.conf import settings
 from django.core.management import call_command
 from django.db import connection
@@ -11,13 +10,15 @@ from django.db.models import BigIntegerField, DateTimeField, Func, Value
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+import django
+
 settings.configure(
     INSTALLED_APPS=["shop"],
     DATABASES={"default": {"ENGINE": "django.db.backends.postgresql", "NAME": os.environ["PGDATABASE"]}},
 )
 django.setup()
 
-from shop.models import Order  # noqa: E402 (models need the settings)
+from shop.models import Order
 
 call_command("migrate", verbosity=0)
 call_command("makemigrations", "--check", "--dry-run", verbosity=0)

@@ -1,10 +1,11 @@
 """Runs against the database that PGHOST, PGUSER and PGDATABASE name."""
 
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
 
 import sqlalchemy
 from sqlalchemy import DDL, BigInteger, create_engine, event, func, select
-from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
 
 
 class Base(DeclarativeBase):
@@ -33,7 +34,7 @@ with Session(engine) as session:
     stored = session.execute(select(Order.id, Order.item))
     assert {order.id: order.item for order in orders} == {id: item for id, item in stored}
 
-    since = datetime.now(timezone.utc) - timedelta(hours=1)
+    since = datetime.now(UTC) - timedelta(hours=1)
     recent = session.scalars(select(Order).where(Order.id >= func.snowflake_min(since))).all()
     assert len(recent) == 1000
 
