@@ -17,7 +17,7 @@ struct Mutant {
     test: (&'static str, &'static str),
 }
 
-const MUTANTS: [Mutant; 6] = [
+const MUTANTS: [Mutant; 10] = [
     Mutant {
         fault: "no WAL flush",
         file: "pg_ext/src/mint/mark.rs",
@@ -65,6 +65,37 @@ const MUTANTS: [Mutant; 6] = [
         good: "grant_limit.min(lead_limit)",
         bad: "(grant_limit + 1).min(lead_limit)",
         test: ("--test simulation", "no_seed_breaks_a_promise"),
+    },
+    Mutant {
+        fault: "no second reading of the base, in plain SQL",
+        file: "crates/cli/sql/mint.sql",
+        good: "base = pg_sequence_last_value(g.base) AND ",
+        bad: "",
+        test: ("--test editions", "races::a_call_that_the_base_overtakes_does_not_use_the_old_one"),
+    },
+    Mutant {
+        fault: "no second reading of the base beyond the lead, in plain SQL",
+        file: "crates/cli/sql/reserve.sql",
+        good: "AND base = pg_sequence_last_value(g.base) ",
+        bad: "",
+        test: ("--test editions", "races::a_call_that_the_base_overtakes_does_not_use_the_old_one"),
+    },
+    Mutant {
+        fault: "no lock to move the base, in plain SQL",
+        file: "crates/cli/sql/reserve.sql",
+        good: "LOCK snowflake_id_state.turn IN SHARE UPDATE EXCLUSIVE MODE;",
+        bad: "",
+        test: ("--test editions", "races::two_batches_that_start_together_do_not_overlap"),
+    },
+    Mutant {
+        fault: "no new node for a copy, in plain SQL",
+        file: "crates/cli/sql/generators.sql",
+        good: "has_moved AND node",
+        bad: "false AND node",
+        test: (
+            "--test editions",
+            "nodes::a_promoted_standby_leaves_its_primarys_node_even_within_the_lead",
+        ),
     },
 ];
 

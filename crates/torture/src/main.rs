@@ -7,6 +7,7 @@
 mod chance;
 mod fleet;
 mod ledger;
+mod plain_sql;
 mod server;
 mod tally;
 
@@ -49,6 +50,7 @@ enum Role {
 #[derive(Clone, Copy, Debug, ValueEnum)]
 enum Round {
     Server,
+    PlainSql,
     FileFleet,
     PostgresFleet,
 }
@@ -70,6 +72,7 @@ fn main() -> Result<()> {
         let faults = arguments.faults.clamp(2, 100) as usize;
         let outcome = match round {
             Round::Server => server::round(faults, &mut random, &mut tally),
+            Round::PlainSql => plain_sql::round(faults, &mut random, &mut tally),
             Round::FileFleet => fleet::round(false, faults, &mut random, &mut tally),
             Round::PostgresFleet => fleet::round(true, faults, &mut random, &mut tally),
         };

@@ -17,6 +17,11 @@ fn a_server_survives_every_kind_of_fault() -> Result<()> {
 }
 
 #[test]
+fn the_plain_sql_edition_survives_every_kind_of_fault() -> Result<()> {
+    torture("--only plain-sql --faults 12")
+}
+
+#[test]
 fn thirty_two_processes_share_eight_nodes_on_the_file_store() -> Result<()> {
     torture("--only file-fleet --faults 100")
 }

@@ -4,6 +4,7 @@ mod chart;
 mod command;
 mod convert;
 mod library;
+mod plain_sql;
 mod report;
 mod samples;
 mod sql;
@@ -40,6 +41,7 @@ struct Arguments {
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Interface {
     Sql,
+    PlainSql,
     Rust,
     Command,
     Convert,
@@ -51,6 +53,9 @@ fn main() -> Result<()> {
     let mut samples = Samples::new(arguments.rounds);
     if is_wanted(Interface::Sql) {
         sql::run(&mut samples, &arguments.setup, &arguments.expressions)?;
+    }
+    if is_wanted(Interface::PlainSql) {
+        plain_sql::run(&mut samples)?;
     }
     if is_wanted(Interface::Rust) {
         library::run(&mut samples)?;
