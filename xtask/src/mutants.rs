@@ -76,7 +76,7 @@ const MUTANTS: [Mutant; 10] = [
     Mutant {
         fault: "no second reading of the base beyond the lead, in plain SQL",
         file: "crates/cli/sql/reserve.sql",
-        good: "AND base = pg_sequence_last_value(g.base) ",
+        good: "base = pg_sequence_last_value(g.base) AND ",
         bad: "",
         test: ("--test editions", "races::a_call_that_the_base_overtakes_does_not_use_the_old_one"),
     },

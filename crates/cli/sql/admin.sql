@@ -24,22 +24,36 @@ RETURN (
     WHERE value ->> 'key' = layout_key AND g.node_fits ORDER BY key LIMIT 1
 );
 
+-- The layouts that defaults of columns and domains spell out, and whether each call gives a node.
+CREATE OR REPLACE FUNCTION snowflake_id_state.default_layouts() RETURNS TABLE (spelling text, gives_node boolean)
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT DISTINCT found[1], found[2] = ','
+    FROM pg_depend JOIN pg_proc ON refclassid = 'pg_proc'::regclass AND refobjid = pg_proc.oid
+    CROSS JOIN LATERAL (
+        SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE classid = 'pg_attrdef'::regclass AND oid = objid
+        UNION ALL
+        SELECT pg_get_expr(typdefaultbin, 0) FROM pg_type WHERE classid = 'pg_type'::regclass AND oid = objid
+    ) AS used (expression)
+    CROSS JOIN regexp_matches(expression, 'snowflake_next[^'')]*''([^'']*)''::text\)::[^,)]*snowflake_layout(.)', 'g') AS found
+    WHERE proname IN ('snowflake_next', 'snowflake_next_batch')
+$$;
+
 CREATE OR REPLACE VIEW @extschema@.snowflake_status AS
-WITH defaults (spelling) AS (
-    SELECT (regexp_matches(pg_get_expr(adbin, adrelid), 'snowflake_next\(+(?:layout => \(*)?''([^'']*)''', 'g'))[1]
-    FROM pg_attrdef JOIN pg_depend ON (classid, objid, refclassid) = ('pg_attrdef'::regclass, pg_attrdef.oid, 'pg_proc'::regclass)
-    JOIN pg_proc ON pg_proc.oid = refobjid
-    WHERE proname = 'snowflake_next'
-), used (definition) AS (
-    SELECT coalesce(snowflake_id_state.definition_of(spelling), spelling) FROM defaults
-    UNION SELECT 'twitter'
-    UNION SELECT key FROM jsonb_each(snowflake_id_state.catalog() -> 'layouts')
-    WHERE snowflake_id_state.stored((value ->> 'counter')::regclass) > 0
+WITH used (definition, gives_node) AS (
+    SELECT coalesce(snowflake_id_state.definition_of(spelling), spelling), bool_and(gives_node)
+    FROM (
+        SELECT * FROM snowflake_id_state.default_layouts()
+        UNION ALL SELECT 'twitter', false
+        UNION ALL SELECT name, NULL FROM snowflake_id_state.layouts WHERE snowflake_id_state.definition_of(name) IS NULL
+        UNION ALL SELECT key, NULL FROM jsonb_each(snowflake_id_state.catalog() -> 'layouts')
+        WHERE snowflake_id_state.stored((value ->> 'counter')::regclass) > 0
+    ) AS mention
+    GROUP BY 1
 )
 SELECT coalesce(
            (SELECT min(name) FROM @extschema@.snowflake_layouts AS named WHERE named.definition = used.definition AND NOT is_preset),
            used.definition) COLLATE "default" AS layout,
-       CASE WHEN g.node_fits THEN snowflake_id_state.choose_node(g) END AS node,
+       node,
        greatest(reached - clock_timestamp(), '0') AS lead,
        greatest(reached - clock_timestamp() - snowflake_id_state.max_lead() - g.tick, '0') AS clock_gap,
        reached + g.tick AS mark,
@@ -47,9 +61,11 @@ SELECT coalesce(
        NULL::bigint AS waits,
        NULL::bigint AS rollbacks,
        CASE
-           WHEN entry IS NULL THEN 'a column default uses this layout, and it is not installed'
+           WHEN entry IS NULL THEN 'this layout is not installed'
            WHEN clock_timestamp() NOT BETWEEN g.epoch AND (entry ->> 'expires_at')::timestamptz
                OR snowflake_id_state.last_position(g) >= nullif(g.end_position, 0) THEN 'the time is outside the layout''s life'
+           WHEN gives_node AND g.end_position > 0 THEN NULL
+           WHEN g.node_bits > 0 AND snowflake_id_state.is_retired(node) THEN format('node %s is retired', node)
            ELSE entry ->> 'problem'
        END AS problem,
        entry ->> 'node_source' AS node_source,
@@ -57,6 +73,7 @@ SELECT coalesce(
 FROM used,
 jsonb_extract_path(snowflake_id_state.catalog(), 'layouts', used.definition) AS entry,
 snowflake_id_state.read_generator(used.definition) AS g,
+coalesce(CASE WHEN g.node_fits THEN snowflake_id_state.choose_node(g) END) AS node,
 greatest(
     snowflake_id_state.time_of(g, least(snowflake_id_state.last_position(g), g.end_position)),
     snowflake_id_state.after('epoch', snowflake_id_state.stored('snowflake_id_state.mark')) - g.tick

@@ -4,19 +4,14 @@ CREATE OR REPLACE FUNCTION snowflake_id_state.low_bits(value bigint, bits intege
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN value & ((1::bigint << bits) - 1);
 
--- The node's bits may lie on both sides of the sequence. The first two cases only save steps.
+-- The node's bits may lie on both sides of the sequence.
 CREATE OR REPLACE FUNCTION snowflake_id_state.pack(
     pos bigint, node bigint, node_bits integer, sequence_bits integer, sequence_shift integer
 ) RETURNS bigint
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN CASE sequence_shift
-    WHEN node_bits THEN (pos << node_bits) | node
-    WHEN 0 THEN (((pos >> sequence_bits << node_bits) | node) << sequence_bits) | snowflake_id_state.low_bits(pos, sequence_bits)
-    ELSE (pos >> sequence_bits << (sequence_bits + node_bits))
-       | (node >> sequence_shift << (sequence_shift + sequence_bits))
-       | (snowflake_id_state.low_bits(pos, sequence_bits) << sequence_shift)
-       | snowflake_id_state.low_bits(node, sequence_shift)
-END;
+RETURN (((((pos >> sequence_bits << node_bits) | node) >> sequence_shift << sequence_bits)
+         | snowflake_id_state.low_bits(pos, sequence_bits)) << sequence_shift)
+     | snowflake_id_state.low_bits(node, sequence_shift);
 
 CREATE OR REPLACE FUNCTION snowflake_id_state.micros(span interval) RETURNS bigint
 LANGUAGE sql IMMUTABLE PARALLEL SAFE

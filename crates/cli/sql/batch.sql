@@ -19,8 +19,8 @@ BEGIN
     -- The seed is the same in every layout, and with a constant it is worked out only once.
     g.seed := (snowflake_id_state.open('twitter')).seed;
     WHILE wanted > 0 LOOP
-        reserved := snowflake_id_state.reserve(g, wanted);
-        wanted := wanted - (snowflake_id_state.await(g, reserved.last) - reserved.first + 1);
+        reserved := snowflake_id_state.reserve(g, wanted, pg_sequence_last_value(g.base));
+        wanted := wanted - (reserved.last - reserved.first + 1);
         -- Within a tick, IDs are evenly spaced.
         WHILE reserved.first <= reserved.last LOOP
             firsts := array_append(firsts, snowflake_id_state.id_at(g, reserved.first, reserved.node));

@@ -35,6 +35,15 @@ CREATE OR REPLACE FUNCTION snowflake_id_state.last_position(g snowflake_id_state
 LANGUAGE sql
 RETURN (snowflake_id_state.stored(g.base) >> g.node_bits) + snowflake_id_state.stored(g.counter);
 
+-- Whether the extension left IDs of this node in the future. Format 1 knew nodes only modulo 63.
+CREATE OR REPLACE FUNCTION snowflake_id_state.is_retired(candidate bigint) RETURNS boolean
+LANGUAGE sql
+RETURN snowflake_id_state.micros(clock_timestamp() - 'epoch') < greatest(
+    (SELECT max(mark) FROM snowflake_id_state.history
+     WHERE (event, node) IN (('retired', candidate), ('retired_format_1', candidate % 63))),
+    snowflake_id_state.stored('snowflake_id_state.retired_until')
+        * (snowflake_id_state.stored('snowflake_id_state.retired_nodes') >> (candidate % 63)::integer & 1));
+
 -- Keeps the node if it still belongs to this server. Otherwise it draws one that neither the last
 -- server had, nor, if the range has room, any that ran the extension.
 CREATE OR REPLACE FUNCTION snowflake_id_state.choose_node(g snowflake_id_state.generator) RETURNS bigint
@@ -43,18 +52,18 @@ DECLARE
     identity CONSTANT bigint := snowflake_id_state.identity();
     has_moved CONSTANT boolean := identity <> snowflake_id_state.stored('snowflake_id_state.server');
     old_node CONSTANT bigint := snowflake_id_state.low_bits(pg_sequence_last_value(g.base), g.node_bits);
-    taken CONSTANT bigint[] := ARRAY(SELECT node FROM snowflake_id_state.history);
+    taken CONSTANT bigint[] := ARRAY(SELECT DISTINCT node FROM snowflake_id_state.history);
     size CONSTANT bigint := g.last_node - g.first_node + 1;
-    start CONSTANT bigint := (hashint8extended(identity, 0) & 9223372036854775807) % size;
+    start CONSTANT bigint := (identity & 9223372036854775807) % size;
 BEGIN
     RETURN (
         SELECT node
         FROM (
             SELECT -1, old_node WHERE old_node BETWEEN g.first_node AND g.last_node
             UNION ALL
-            SELECT step, g.first_node + (start + step) % size FROM generate_series(0, cardinality(taken) + 1) AS step
+            SELECT step, g.first_node + (start + step) % size FROM generate_series(0, cardinality(taken) + 7) AS step
         ) AS candidate (step, node)
-        ORDER BY has_moved AND node IS NOT DISTINCT FROM old_node, node = ANY (taken), step
+        ORDER BY snowflake_id_state.is_retired(node), has_moved AND node IS NOT DISTINCT FROM old_node, node = ANY (taken), step
         LIMIT 1
     );
 END $$;
@@ -82,6 +91,11 @@ BEGIN
     LOOP
         base := snowflake_id_state.stored(g.base);
         node := snowflake_id_state.choose_node(g);
+        IF g.node_bits > 0 AND snowflake_id_state.is_retired(node) THEN
+            RAISE EXCEPTION 'node % is retired: it has IDs in the future', node
+                USING ERRCODE = 'object_not_in_prerequisite_state',
+                      HINT = 'Run the script of "snowflake-id sql" again with another --node.';
+        END IF;
         per_tick := 1::bigint << g.sequence_bits;
         marked_tick := (mark - snowflake_id_state.micros(g.epoch - 'epoch') + g.tick_micros - 1) / g.tick_micros;
         new_offset := greatest(

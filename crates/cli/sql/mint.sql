@@ -10,6 +10,14 @@ RETURNS boolean
 LANGUAGE sql
 RETURN date_bin(snowflake_id_state.max_lead() + g.tick, clock_timestamp() - (pos >> g.sequence_bits) * g.tick, earliest) = earliest;
 
+-- The planner does not drop a shift by zero.
+CREATE OR REPLACE FUNCTION snowflake_id_state.quick_id_at(g snowflake_id_state.generator, pos bigint, node bigint) RETURNS bigint
+LANGUAGE sql IMMUTABLE
+RETURN CASE g.sequence_shift
+    WHEN 0 THEN (((pos >> g.sequence_bits << g.node_bits) | node) << g.sequence_bits) | snowflake_id_state.low_bits(pos, g.sequence_bits)
+    ELSE snowflake_id_state.id_at(g, pos, node)
+END;
+
 -- The ID of a position that was drawn after reading `base`, as `node` if that is not null.
 CREATE OR REPLACE FUNCTION snowflake_id_state.checked_id(g snowflake_id_state.generator, base bigint, pos bigint, node bigint)
 RETURNS bigint
@@ -17,7 +25,7 @@ LANGUAGE sql
 RETURN CASE
     WHEN base = pg_sequence_last_value(g.base) AND pos < g.end_position AND (g.node_fits OR node IS NOT NULL)
         AND snowflake_id_state.is_on_time(g, pos, snowflake_id_state.after(g.epoch, -snowflake_id_state.micros(snowflake_id_state.max_lead())))
-    THEN snowflake_id_state.id_at(g, pos, coalesce(node, snowflake_id_state.low_bits(base, g.node_bits)))
+    THEN snowflake_id_state.quick_id_at(g, pos, coalesce(node, snowflake_id_state.low_bits(base, g.node_bits)))
     ELSE snowflake_id_state.finish(g, base, pos, node)
 END;
 

@@ -62,57 +62,68 @@ BEGIN
     RETURN pos;
 END $$;
 
--- Takes from 1 to `wanted` positions in a row, none of them behind the clock. It takes more than one
--- only within the lead.
+-- Takes from 1 to `wanted` positions in a row, none of them behind the clock or beyond the lead.
+-- `seen_base` is what the caller read last.
 CREATE OR REPLACE FUNCTION snowflake_id_state.reserve(
-    g snowflake_id_state.generator, wanted bigint, OUT first bigint, OUT last bigint, OUT node bigint
+    g snowflake_id_state.generator, wanted bigint, seen_base bigint, OUT first bigint, OUT last bigint, OUT node bigint
 )
 LANGUAGE plpgsql AS $$
 DECLARE
     base bigint;
     drawn bigint;
-    raise_by bigint := 0;
-    now timestamptz;
     tick bigint;
+    is_behind boolean;
+    raise_by bigint := 0;
     own bigint;
 BEGIN
     IF NOT snowflake_id_state.is_settled(g) THEN
         PERFORM snowflake_id_state.settle();
+        seen_base := NULL;
     END IF;
-    LOCK snowflake_id_state.turn IN SHARE UPDATE EXCLUSIVE MODE;
-    base := snowflake_id_state.stored(g.base);
-    node := snowflake_id_state.low_bits(base, g.node_bits);
-    drawn := (base >> g.node_bits) + snowflake_id_state.stored(g.counter);
-    now := clock_timestamp();
-    tick := snowflake_id_state.tick_at(g, now);
-    IF now < g.epoch OR tick > g.end_position >> g.sequence_bits THEN
-        PERFORM snowflake_id_state.refuse_minting(g);
-    END IF;
-    -- A tick starts at random, so that the low bits are even under light traffic.
-    first := CASE WHEN tick > drawn + 1 >> g.sequence_bits
-        THEN tick << g.sequence_bits | (hashint8extended(tick, g.seed) & (g.start_limit - 1))
-        ELSE drawn + 1
+    BEGIN
+        LOCK snowflake_id_state.turn IN SHARE UPDATE EXCLUSIVE MODE;
+        base := snowflake_id_state.stored(g.base);
+        drawn := (base >> g.node_bits) + snowflake_id_state.stored(g.counter);
+        tick := snowflake_id_state.tick_at(g, clock_timestamp());
+        IF tick NOT BETWEEN 0 AND g.end_position >> g.sequence_bits THEN
+            PERFORM snowflake_id_state.refuse_minting(g);
+        ELSIF base <> seen_base THEN
+            -- Callers have queued here. Unless the queue gets time to empty, each new tick refills it.
+            tick := least(tick + 9000 / g.tick_micros, g.end_position >> g.sequence_bits);
+        END IF;
+        is_behind := tick > drawn >> g.sequence_bits;
+        -- A tick starts at random, so that the low bits are even under light traffic.
+        first := CASE WHEN is_behind
+            THEN (tick << g.sequence_bits) | (hashint8extended(tick, g.seed) & (g.start_limit - 1))
+            ELSE drawn + 1
+        END;
+        last := first;
+        IF wanted > 1 THEN
+            last := greatest(first, least(
+                first::numeric + wanted, g.end_position,
+                (snowflake_id_state.last_tick(g, first)::numeric + 1) * (1::bigint << g.sequence_bits)
+            ) - 1);
+        END IF;
+        IF last > drawn + 1 THEN
+            raise_by := last - drawn;
+            seen_base := setval(g.base, base + (raise_by << g.node_bits));
+        END IF;
+        -- Callers that saw the old base stayed below `own`, and those that see the new one are above `last`.
+        own := (base >> g.node_bits) + nextval(g.counter);
+        RAISE SQLSTATE 'SF000';
+    EXCEPTION WHEN SQLSTATE 'SF000' THEN
     END;
-    last := CASE wanted WHEN 1 THEN first ELSE greatest(first, least(
-        first::numeric + wanted, g.end_position,
-        (snowflake_id_state.last_tick(g, first)::numeric + 1) * (1::bigint << g.sequence_bits)
-    ) - 1) END;
-    IF last > drawn + 1 THEN
-        raise_by := last - drawn;
-        PERFORM setval(g.base, base + (raise_by << g.node_bits));
-    END IF;
-    -- Callers that saw the old base stayed below `own`, and those that see the new one are above `last`.
-    own := (base >> g.node_bits) + nextval(g.counter);
     IF own > last THEN
         first := own + raise_by;
         last := first;
     END IF;
     first := greatest(first, own);
+    node := snowflake_id_state.low_bits(base, g.node_bits);
     IF last >= g.end_position THEN
         PERFORM snowflake_id_state.refuse_minting(g);
+    ELSIF last >> g.sequence_bits > tick OR snowflake_id_state.stored(g.gap) > 0 THEN
+        last := snowflake_id_state.await(g, last);
     END IF;
-    RAISE SQLSTATE 'SF000';
-EXCEPTION WHEN SQLSTATE 'SF000' THEN
 END $$;
 
 -- Finishes a call that drew `pos` after reading `base`, and could not simply use it.
@@ -124,13 +135,14 @@ DECLARE
 BEGIN
     IF node IS NULL AND NOT g.node_fits THEN
         PERFORM snowflake_id_state.refuse_minting(g);
-    ELSIF pos < g.end_position AND clock_timestamp() BETWEEN g.epoch AND snowflake_id_state.time_of(g, pos)
-        AND base = pg_sequence_last_value(g.base) AND snowflake_id_state.is_settled(g)
-    THEN
-        RETURN snowflake_id_state.id_at(g, snowflake_id_state.await(g, pos),
-                                        coalesce(node, snowflake_id_state.low_bits(base, g.node_bits)));
+    ELSIF snowflake_id_state.time_of(g, pos) > clock_timestamp() THEN
+        IF base = pg_sequence_last_value(g.base) AND snowflake_id_state.is_settled(g)
+            AND pos < g.end_position AND clock_timestamp() >= g.epoch
+        THEN
+            RETURN snowflake_id_state.id_at(
+                g, snowflake_id_state.await(g, pos), coalesce(node, snowflake_id_state.low_bits(base, g.node_bits)));
+        END IF;
     END IF;
-    reserved := snowflake_id_state.reserve(g, 1);
-    pos := snowflake_id_state.await(g, reserved.first);
-    RETURN snowflake_id_state.id_at(g, pos, coalesce(node, reserved.node));
+    reserved := snowflake_id_state.reserve(g, 1, base);
+    RETURN snowflake_id_state.id_at(g, reserved.first, coalesce(node, reserved.node));
 END $$;

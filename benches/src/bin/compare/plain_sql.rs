@@ -25,14 +25,13 @@ const USUAL: &str = "
     END $$";
 
 pub(crate) fn run(samples: &mut Samples) -> Result<()> {
-    // Commits are asynchronous, or the disk would hide the differences.
-    let settings =
-        "synchronous_commit = off\nshared_buffers = 512MB\nmax_wal_size = 8GB\nautovacuum = off";
+    let settings = "shared_buffers = 512MB\nmax_wal_size = 8GB\nautovacuum = off";
     let cluster = Cluster::new(&Options { settings: settings.to_owned(), fake_clock: false })?;
     install_plain_sql(&mut cluster.connect()?, &["--layout", ADDED])?;
     cluster.connect()?.run(USUAL)?;
     let statement = |name: &str, statement: String| -> Result<Case> {
         let mut client = cluster.connect()?;
+        client.run("SET synchronous_commit = off")?;
         Ok(case(name, move || timed(CALLS, || client.run(&statement))))
     };
 
@@ -58,7 +57,13 @@ pub(crate) fn run(samples: &mut Samples) -> Result<()> {
         ("bigserial", "bigserial"),
         ("usual function", "bigint DEFAULT usual()"),
     ];
-    let loads = [("1 client", "-c1"), ("16 clients", "-c16")];
+    // With asynchronous commits and a prepared statement, nothing hides the key's cost.
+    let loads = [
+        ("1 client", (1, "on")),
+        ("16 clients", (16, "on")),
+        ("1 client, asynchronous", (1, "off")),
+        ("16 clients, asynchronous", (16, "off")),
+    ];
     for (load, clients) in loads {
         for (name, column) in keys {
             let cluster = &cluster;
@@ -86,12 +91,13 @@ pub(crate) fn run(samples: &mut Samples) -> Result<()> {
 }
 
 /// Nanoseconds for each single-row transaction.
-fn insert_rows(cluster: &Cluster, column: &str, clients: &str) -> Result<f64> {
+fn insert_rows(cluster: &Cluster, column: &str, (clients, commit): (u32, &str)) -> Result<f64> {
     let table = format!("DROP TABLE IF EXISTS t; CREATE TABLE t (id {column} PRIMARY KEY, n int)");
     cluster.connect()?.run(&table)?;
     fs::write(cluster.folder().join("row.sql"), "INSERT INTO t (n) VALUES (1)")?;
-    let printed =
-        output(cluster.command("pgbench").args([clients, "-n", "-T2", "-Mprepared", "-frow.sql"]))?;
+    let mut pgbench = cluster.command("pgbench");
+    pgbench.env("PGOPTIONS", format!("-c synchronous_commit={commit}")).arg(format!("-c{clients}"));
+    let printed = output(pgbench.args(["-n", "-T1", "-Mprepared", "-frow.sql"]))?;
     let rate = printed.lines().find_map(|line| line.strip_prefix("tps = ")?.split(' ').next());
     Ok(1e9 / rate.context("pgbench printed no rate")?.parse::<f64>()?)
 }

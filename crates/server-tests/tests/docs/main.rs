@@ -1,5 +1,5 @@
 //! Runs the SQL of `README.md` and `docs/*.md`: each page in order, in one `psql` session on a fresh
-//! server. The extension exists already, unless the page creates it.
+//! server. The extension exists already, unless the page installs an edition itself.
 //!
 //! | fence | meaning |
 //! |---|---|
@@ -9,6 +9,7 @@
 //! | `sql untested` | not run; the page must say so |
 //! | `sql since=16` | run on that version and later |
 //! | `sql server=a,b` | run on each of these servers; `host=a.example` reaches one from another |
+//! | `sh server=a` | run by `sh`, with that server in `$DATABASE_URL` and each server in `$A_URL` |
 //! | `ini server=a` | that server's `postgresql.conf` |
 //! | `python file=recipes/x.py` | in any language: must be an excerpt of that file |
 
@@ -16,6 +17,7 @@ mod output;
 mod page;
 mod psql;
 mod run;
+mod shell;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -58,6 +60,7 @@ fn a_wrong_page_fails() {
         ("```sql\nSELECT 1 / 0;\n```\n```output\n...\n```", "division by zero"),
         ("```sql\n\\echo 1\n```\n```output\n2\n```", "the page shows"),
         ("```sql\nSELECT 1;\n```\n```output\nERROR: ...\n```", "the page shows"),
+        ("```sh server=a\nfalse\ntrue\n```", "exit status: 1"),
         ("```output\n1\n```", "follows no sql block"),
         ("```sql untestd\nSELECT 1;\n```", "unknown option"),
         ("```toml file=Cargo.toml\n[no such table]\n```", "not an excerpt"),

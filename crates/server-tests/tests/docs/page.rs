@@ -19,6 +19,7 @@ pub(crate) struct Block {
     pub(crate) file: Option<String>,
     pub(crate) eventually: bool,
     pub(crate) output: Option<Box<Block>>,
+    pub(crate) is_shell: bool,
     untested: bool,
 }
 
@@ -61,6 +62,9 @@ impl Page {
                     block.servers.push("main".to_owned());
                 }
                 self.scripts.push(block);
+            }
+            "sh" if !block.servers.is_empty() => {
+                self.scripts.push(Block { is_shell: true, ..block })
             }
             "output" => {
                 let script = self.scripts.last_mut().filter(|script| script.output.is_none());

@@ -7,9 +7,9 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use testbed::{Cluster, Options, Sql, eventually};
 
-use crate::output;
 use crate::page::{Block, Page};
 use crate::psql::Psql;
+use crate::{output, shell};
 
 struct Server {
     psql: Psql,
@@ -25,6 +25,10 @@ pub(crate) fn page(page: &Page, folder: &Path) -> Result<()> {
     for name in names {
         servers.insert(name, start(page, name)?);
     }
+    let url = |(name, server): (&&String, &Server)| {
+        (format!("{}_URL", name.to_uppercase()), server.cluster.url())
+    };
+    let urls: Vec<_> = servers.iter().map(url).collect();
     for script in &page.scripts {
         let mut text = script.text.clone();
         for (name, server) in &servers {
@@ -34,7 +38,11 @@ pub(crate) fn page(page: &Page, folder: &Path) -> Result<()> {
         for name in &script.servers {
             let server = servers.get_mut(name).expect("every named server was started");
             if server.cluster.installation().major >= script.since {
-                check_script(&mut server.psql, &text, script.output.as_deref())
+                let run = || match script.is_shell {
+                    true => shell::run(&server.cluster, &urls, &text),
+                    false => server.psql.run(&text),
+                };
+                check_script(run, script.output.as_deref())
                     .with_context(|| format!("line {}, on server {name}", script.line))?;
             }
         }
@@ -48,19 +56,20 @@ fn start(page: &Page, name: &String) -> Result<Server> {
     settings.extend(own_settings.map(|block| block.text.as_str()));
     let cluster = Cluster::new(&Options { settings, fake_clock: false })?;
     const CREATE: &str = "CREATE EXTENSION snowflake_id";
-    let creates_it = |script: &Block| script.servers.contains(name) && script.text.contains(CREATE);
+    let installs = |text: &str| text.contains(CREATE) || text.contains("snowflake-id sql");
+    let creates_it = |script: &Block| script.servers.contains(name) && installs(&script.text);
     if !page.scripts.iter().any(creates_it) {
         cluster.connect()?.run(CREATE)?;
     }
     Ok(Server { psql: Psql::connect(&cluster)?, cluster })
 }
 
-fn check_script(psql: &mut Psql, script: &str, shown: Option<&Block>) -> Result<()> {
+fn check_script(mut run: impl FnMut() -> Result<String>, shown: Option<&Block>) -> Result<()> {
     let may_repeat = shown.is_some_and(|shown| shown.eventually);
     let shown = shown.map(|shown| shown.text.as_str());
     let mut printed = String::new();
     let outcome = eventually("it printed what the page shows", || {
-        printed = psql.run(script)?;
+        printed = run()?;
         let is_right = output::matches(shown, &printed);
         ensure!(is_right || may_repeat, "they differ");
         Ok(is_right)

@@ -102,6 +102,49 @@ fn a_batch_has_its_count_and_stays_within_the_lead() -> Result<()> {
 }
 
 #[test]
+fn a_given_node_is_carried_and_shares_the_layouts_order() -> Result<()> {
+    on_both(|edition| {
+        let (_cluster, mut client) = edition.server(QUICK)?;
+        for layout in ["instagram", "sonyflake"] {
+            assert_holds(&mut client, &format!(
+                "SELECT bool_and(snowflake_node(id, '{layout}') = n % 7)
+                    AND count(DISTINCT (snowflake_timestamp(id, '{layout}'), snowflake_sequence(id, '{layout}'))) = 3000
+                 FROM (SELECT n, snowflake_next('{layout}', n % 7) FROM generate_series(1, 3000) AS n) AS minted (n, id)"
+            ));
+        }
+        assert_holds(&mut client, "SELECT snowflake_next('js53', NULL) IS NULL");
+        for node in ["32", "-1"] {
+            let call = format!("SELECT snowflake_next('js53', {node})");
+            assert_refused(
+                &mut client,
+                &call,
+                &SqlState::NUMERIC_VALUE_OUT_OF_RANGE,
+                "from 0 to 31",
+            );
+        }
+        Ok(())
+    })
+}
+
+#[test]
+fn the_status_has_a_row_for_each_layout_that_a_default_uses() -> Result<()> {
+    on_both(|edition| {
+        let (_cluster, mut client) = edition.server(QUICK)?;
+        client.run(
+            "CREATE DOMAIN key AS bigint DEFAULT snowflake_next('discord');
+             CREATE TABLE t (a bigint DEFAULT snowflake_next('JS53'), b bigint DEFAULT snowflake_next('instagram', 5))",
+        )?;
+        let rows = "SELECT layout FROM snowflake_status WHERE problem IS NULL ORDER BY 1";
+        assert_eq!(client.column::<String>(rows)?, ["discord", "instagram", "js53", "twitter"]);
+        assert_holds(&mut client, "
+            SELECT node = snowflake_node(snowflake_next()) AND node BETWEEN 512 AND 767 AND node_source = 'chosen'
+               AND clock_gap = '0' AND expires_at = '2080-07-10 17:30:30.209Z'
+            FROM snowflake_status WHERE layout = 'twitter'");
+        Ok(())
+    })
+}
+
+#[test]
 fn light_traffic_has_even_low_bits() -> Result<()> {
     on_both(|edition| {
         let (_cluster, mut client) = edition.server(QUICK)?;

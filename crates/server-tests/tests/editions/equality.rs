@@ -126,9 +126,9 @@ fn the_editions_have_the_same_signatures_and_views() -> Result<()> {
     for query in [
         "SELECT format('%s(%s) %s %s %s', proname, replace(pg_get_function_arguments(oid), '::text', '::snowflake_layout'),
                        pg_get_function_result(oid), provolatile, proparallel)
-         FROM pg_proc WHERE pronamespace = 'public'::regnamespace AND proname !~ 'scramble$|_layout$|_reset$' AND pronargs <> 2 ORDER BY 1",
+         FROM pg_proc WHERE pronamespace = 'public'::regnamespace AND proname !~ 'scramble$|_layout$|_reset$' ORDER BY 1",
         "SELECT concat_ws(' ', table_name, column_name, coalesce(domain_name, udt_name)) FROM information_schema.columns
-         WHERE table_name IN ('snowflake_layouts') ORDER BY table_name, ordinal_position",
+         WHERE table_name IN ('snowflake_layouts', 'snowflake_status') ORDER BY table_name, ordinal_position",
         "SELECT layout::text FROM snowflake_layouts AS layout ORDER BY name",
     ] {
         assert_eq!(plain.column::<String>(query)?, extension.column::<String>(query)?);

@@ -5,6 +5,7 @@ mod behaviour;
 mod clocks;
 mod equality;
 mod install;
+mod moves;
 mod nodes;
 mod races;
 mod roles;

@@ -38,7 +38,7 @@ fn a_role_with_only_insert_mints_and_cannot_move_anything() -> Result<()> {
         [
             "SELECT snowflake_advance(1)",
             "SELECT snowflake_id_state.settle(1)",
-            "SELECT snowflake_id_state.reserve(snowflake_id_state.open('twitter'), 9)",
+            "SELECT snowflake_id_state.reserve(snowflake_id_state.open('twitter'), 9, 0)",
             "DO $$ BEGIN LOCK snowflake_id_state.turn IN SHARE MODE; END $$",
             "INSERT INTO snowflake_id_state.history VALUES (1, 1, '', 1, 1)",
             "CREATE TABLE snowflake_id_state.mine ()",

@@ -1,0 +1,123 @@
+//! The ways from one edition to the other.
+
+use std::fs;
+
+use anyhow::Result;
+use postgres::Client;
+use postgres::error::SqlState;
+use server_tests::{Edition, assert_holds, assert_refused};
+use testbed::{Sql, install_plain_sql, plain_sql};
+
+use crate::support::{QUICK, bare_server, copy, events_config, node, plain_server};
+
+/// An hour ahead, so that the clock alone would not keep later IDs higher.
+const SHOP: &str = "
+    CREATE DOMAIN small_key AS bigint DEFAULT snowflake_next('js53');
+    CREATE TABLE t (
+        id bigint PRIMARY KEY DEFAULT snowflake_next(), small small_key, event bigint DEFAULT snowflake_next('events'),
+        n serial CHECK (snowflake_node(small, 'js53') >= 0)
+    ) PARTITION BY HASH (id);
+    CREATE TABLE part PARTITION OF t FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+    CREATE INDEX by_time ON t (snowflake_timestamp(event, 'events'));
+    CREATE VIEW dated WITH (security_barrier) AS SELECT id, snowflake_timestamp(id) AS at FROM t;
+    CREATE VIEW health AS SELECT layout, problem FROM snowflake_status;
+    SELECT snowflake_advance(snowflake_min(now() + '1 h'));
+    INSERT INTO t SELECT FROM generate_series(1, 300)";
+
+#[track_caller]
+fn assert_ids_still_rise(client: &mut Client) {
+    client.run("INSERT INTO t DEFAULT VALUES; INSERT INTO part DEFAULT VALUES").unwrap();
+    for column in ["id", "small", "event"] {
+        let rises = format!(
+            "SELECT array_agg(DISTINCT {column} ORDER BY {column}) = array_agg({column} ORDER BY n) FROM t"
+        );
+        assert_holds(client, &rises);
+    }
+    assert_holds(
+        client,
+        "SELECT snowflake_next('events') > max(event) AND count(*) = (SELECT count(at) FROM dated) FROM t",
+    );
+    assert_holds(client, "SELECT count(*) = 3 AND count(problem) = 0 FROM health");
+    assert_holds(client, "SELECT indisvalid FROM pg_index WHERE indexrelid = 'by_time'::regclass");
+}
+
+#[test]
+fn a_dump_of_the_extension_restores_onto_plain_sql_and_moves_back() -> Result<()> {
+    let (original, mut client) =
+        Edition::Extension.server(&format!("{QUICK}\nsnowflake_id.node = '8-9'"))?;
+    client.run("SELECT snowflake_create_layout('events', 'timestamp:39,region:4,sequence:14,host:6', '2025-01-01', '10 ms')")?;
+    client.run(SHOP)?;
+    let (managed, mut restored) = bare_server()?;
+    install_plain_sql(&mut restored, &["--config", &events_config(&managed)?, "--node", "8-9"])?;
+    let errors = copy(&original, &[], &managed, &["--no-owner", "-Uinstaller", "-d", "postgres"])?;
+    assert!(
+        errors.len() == 2
+            && errors.iter().all(|error| error.contains("extension \"snowflake_id\"")),
+        "{errors:?}"
+    );
+    assert_ids_still_rise(&mut managed.connect_with("user=installer")?);
+    assert_ne!(node(&mut restored)?, node(&mut client)?);
+
+    restored.batch_execute(&plain_sql(&["--to-extension"])?)?;
+    assert_ids_still_rise(&mut restored);
+    Ok(())
+}
+
+#[test]
+fn a_dump_of_the_first_release_restores_onto_plain_sql() -> Result<()> {
+    let (cluster, mut client) = bare_server()?;
+    install_plain_sql(&mut client, &["--config", &events_config(&cluster)?, "--node", "1"])?;
+    fs::write(cluster.folder().join("dump.sql"), include_str!("format_1.sql"))?;
+    let ended =
+        cluster.command("psql").args(["-XUinstaller", "-fdump.sql", "postgres"]).output()?;
+    assert_eq!(String::from_utf8(ended.stderr)?.matches("ERROR").count(), 2);
+
+    // The dump's server left node 1 with IDs in the future, and then minted as node 2.
+    assert_refused(
+        &mut client,
+        "SELECT snowflake_next()",
+        &SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE,
+        "node 1 is retired",
+    );
+    install_plain_sql(&mut client, &["--node", "2", "--config", &events_config(&cluster)?])?;
+    assert_holds(
+        &mut client,
+        "
+        INSERT INTO orders DEFAULT VALUES
+        RETURNING id > (SELECT max(id) FROM orders) AND event > (SELECT max(event) FROM orders)",
+    );
+    Ok(())
+}
+
+#[test]
+fn a_database_moves_to_the_extension_in_place_or_not_at_all() -> Result<()> {
+    let (cluster, mut client) = plain_server(&[])?;
+    install_plain_sql(&mut client, &["--config", &events_config(&cluster)?])?;
+    let mut user = cluster.connect()?;
+    user.run(SHOP)?;
+    let script = plain_sql(&["--to-extension"])?;
+    client.run("CREATE MATERIALIZED VIEW days AS SELECT snowflake_timestamp(id) FROM t; CREATE TABLE kinds (kind snowflake_layout)")?;
+    for holder in ["materialized view public.days", "column kind of table public.kinds"] {
+        assert_refused(&mut client, &script, &SqlState::DEPENDENT_OBJECTS_STILL_EXIST, holder);
+    }
+    assert_ids_still_rise(&mut user);
+
+    client.run("DROP MATERIALIZED VIEW days; DROP TABLE kinds")?;
+    client.batch_execute(&script)?;
+    assert_ids_still_rise(&mut user);
+    assert_holds(
+        &mut client,
+        "SELECT bool_and(probin IS NOT NULL) FROM pg_proc WHERE proname = 'snowflake_next'",
+    );
+    assert_holds(
+        &mut client,
+        "SELECT reloptions = '{security_barrier=true}' FROM pg_class WHERE relname = 'dated'",
+    );
+    assert_refused(
+        &mut client,
+        &script,
+        &SqlState::UNDEFINED_OBJECT,
+        "does not have the plain-SQL edition",
+    );
+    Ok(())
+}
