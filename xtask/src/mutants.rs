@@ -90,8 +90,8 @@ const MUTANTS: [Mutant; 10] = [
     Mutant {
         fault: "no new node for a copy, in plain SQL",
         file: "crates/cli/sql/generators.sql",
-        good: "has_moved AND node",
-        bad: "false AND node",
+        good: "low_bits(node, 24) = avoided",
+        bad: "low_bits(node, 24) < 0",
         test: (
             "--test editions",
             "nodes::a_promoted_standby_leaves_its_primarys_node_even_within_the_lead",

@@ -1,4 +1,4 @@
--- A generator is two sequences. Every call draws from `counter`, which is never set, because setval()
+-- A generator's position is two sequences. Every call draws from `counter`, which is never set, because setval()
 -- races with nextval(). `base` holds offset << node_bits | node, and a position is offset + counter.
 -- The base only rises, and only under the lock of snowflake_id_state.turn. So a count that was drawn
 -- between two equal readings of the base gives a position that is above all earlier ones.
@@ -7,8 +7,9 @@
 -- SQL cannot tell a restart from a snapshot that was started elsewhere, so each start is a new identity.
 CREATE OR REPLACE FUNCTION snowflake_id_state.identity() RETURNS bigint
 LANGUAGE sql STABLE
-RETURN hashint8extended(snowflake_id_state.micros(pg_postmaster_start_time() - 'epoch'),
-                        (SELECT oid::bigint FROM pg_database WHERE datname = current_database()));
+RETURN 9223372036854775807 & hashint8extended(
+    snowflake_id_state.micros(pg_postmaster_start_time() - 'epoch'),
+    (SELECT oid::bigint FROM pg_database WHERE datname = current_database()));
 
 CREATE OR REPLACE FUNCTION snowflake_id_state.seed() RETURNS bigint
 LANGUAGE sql STABLE
@@ -17,10 +18,6 @@ RETURN jsonb_hash_extended(snowflake_id_state.catalog(), snowflake_id_state.iden
 CREATE OR REPLACE FUNCTION snowflake_id_state.stored(sequence regclass) RETURNS bigint
 LANGUAGE sql
 RETURN coalesce(pg_sequence_last_value(sequence), 0);
-
-CREATE OR REPLACE FUNCTION snowflake_id_state.stamp(seed bigint) RETURNS bigint
-LANGUAGE sql
-RETURN hashint8extended(snowflake_id_state.stored('snowflake_id_state.mark'), seed);
 
 CREATE OR REPLACE FUNCTION snowflake_id_state.read_generator(definition text) RETURNS snowflake_id_state.generator
 LANGUAGE sql STABLE
@@ -44,17 +41,26 @@ RETURN snowflake_id_state.micros(clock_timestamp() - 'epoch') < greatest(
     snowflake_id_state.stored('snowflake_id_state.retired_until')
         * (snowflake_id_state.stored('snowflake_id_state.retired_nodes') >> (candidate % 63)::integer & 1));
 
+-- This server's identity above 24 bits, and below them the node that the generator had when it
+-- came here. It is stored before the node changes, so a change that is cut short can be repeated.
+CREATE OR REPLACE FUNCTION snowflake_id_state.arrival(g snowflake_id_state.generator) RETURNS bigint
+LANGUAGE sql
+RETURN CASE snowflake_id_state.stored(g.arrival) >> 24
+    WHEN snowflake_id_state.identity() >> 24 THEN snowflake_id_state.stored(g.arrival)
+    ELSE (snowflake_id_state.identity() >> 24 << 24)
+       | snowflake_id_state.low_bits(snowflake_id_state.stored(g.base), least(g.node_bits, 24))
+END;
+
 -- Keeps the node if it still belongs to this server. Otherwise it draws one that neither the last
 -- server had, nor, if the range has room, any that ran the extension.
 CREATE OR REPLACE FUNCTION snowflake_id_state.choose_node(g snowflake_id_state.generator) RETURNS bigint
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    identity CONSTANT bigint := snowflake_id_state.identity();
-    has_moved CONSTANT boolean := identity <> snowflake_id_state.stored('snowflake_id_state.server');
+    avoided CONSTANT bigint := snowflake_id_state.low_bits(snowflake_id_state.arrival(g), 24);
     old_node CONSTANT bigint := snowflake_id_state.low_bits(pg_sequence_last_value(g.base), g.node_bits);
     taken CONSTANT bigint[] := ARRAY(SELECT DISTINCT node FROM snowflake_id_state.history);
     size CONSTANT bigint := g.last_node - g.first_node + 1;
-    start CONSTANT bigint := (identity & 9223372036854775807) % size;
+    start CONSTANT bigint := snowflake_id_state.identity() % size;
 BEGIN
     RETURN (
         SELECT node
@@ -63,7 +69,7 @@ BEGIN
             UNION ALL
             SELECT step, g.first_node + (start + step) % size FROM generate_series(0, cardinality(taken) + 7) AS step
         ) AS candidate (step, node)
-        ORDER BY snowflake_id_state.is_retired(node), has_moved AND node IS NOT DISTINCT FROM old_node, node = ANY (taken), step
+        ORDER BY snowflake_id_state.is_retired(node), snowflake_id_state.low_bits(node, 24) = avoided, node = ANY (taken), step
         LIMIT 1
     );
 END $$;
@@ -81,14 +87,17 @@ DECLARE
     new_offset numeric;
 BEGIN
     LOCK snowflake_id_state.turn IN SHARE UPDATE EXCLUSIVE MODE;
-    mark := greatest(new_mark, snowflake_id_state.stored('snowflake_id_state.mark'));
-    PERFORM setval('snowflake_id_state.mark', mark);
+    mark := snowflake_id_state.stored('snowflake_id_state.mark');
+    IF new_mark > mark THEN
+        mark := setval('snowflake_id_state.mark', new_mark);
+    END IF;
     -- Layouts that differ only in names or lifetime share a generator.
     FOR g IN
         SELECT DISTINCT ON (known.base) known.*
         FROM jsonb_object_keys(snowflake_id_state.catalog() -> 'layouts') AS key, snowflake_id_state.read_generator(key) AS known
         ORDER BY known.base, known.node_fits DESC, known.definition
     LOOP
+        PERFORM setval(g.arrival, snowflake_id_state.arrival(g));
         base := snowflake_id_state.stored(g.base);
         node := snowflake_id_state.choose_node(g);
         IF g.node_bits > 0 AND snowflake_id_state.is_retired(node) THEN
@@ -104,8 +113,7 @@ BEGIN
             marked_tick * per_tick - snowflake_id_state.stored(g.counter));
         PERFORM setval(g.base, least(new_offset, 9223372036854775807 >> g.node_bits)::bigint << g.node_bits | node);
     END LOOP;
-    PERFORM setval('snowflake_id_state.server', snowflake_id_state.identity());
-    PERFORM setval('snowflake_id_state.settled', snowflake_id_state.stamp(snowflake_id_state.seed()));
+    PERFORM setval('snowflake_id_state.settled', hashint8extended(mark, snowflake_id_state.seed()));
     -- Only a rollback gives a lock back before the transaction ends, and it undoes no setval().
     RAISE SQLSTATE 'SF000';
 EXCEPTION WHEN SQLSTATE 'SF000' THEN
@@ -113,7 +121,7 @@ END $$;
 
 CREATE OR REPLACE FUNCTION snowflake_id_state.is_settled(g snowflake_id_state.generator) RETURNS boolean
 LANGUAGE sql
-RETURN snowflake_id_state.stored('snowflake_id_state.settled') = snowflake_id_state.stamp(g.seed)
+RETURN snowflake_id_state.stored('snowflake_id_state.settled') = hashint8extended(snowflake_id_state.stored('snowflake_id_state.mark'), g.seed)
    AND snowflake_id_state.low_bits(snowflake_id_state.stored(g.base), g.node_bits) BETWEEN g.first_node AND g.last_node;
 
 -- Marked IMMUTABLE, although it may settle, so that the planner calls it only when a connection

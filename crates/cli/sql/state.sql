@@ -15,7 +15,8 @@ BEGIN
         timestamp_shift integer, sequence_shift integer, sequence_bits integer
     );
     CREATE TYPE snowflake_id_state.generator AS (
-        counter regclass, base regclass, gap regclass, epoch timestamptz, tick interval, tick_micros bigint,
+        counter regclass, base regclass, gap regclass, arrival regclass,
+        epoch timestamptz, tick interval, tick_micros bigint,
         sequence_shift integer, sequence_bits integer, node_bits integer, end_position bigint, start_limit bigint,
         first_node bigint, last_node bigint, node_fits boolean, seed bigint, definition text
     );
@@ -32,16 +33,14 @@ DECLARE
 BEGIN
     FOR name IN
         SELECT value ->> part
-        FROM jsonb_each(snowflake_id_state.catalog() -> 'layouts'), unnest('{counter,base,gap}'::text[]) AS part
+        FROM jsonb_each(snowflake_id_state.catalog() -> 'layouts'), unnest('{counter,base,gap,arrival}'::text[]) AS part
     LOOP
         EXECUTE format('CREATE SEQUENCE IF NOT EXISTS %s MINVALUE 0 START 1', name);
     END LOOP;
 END $$;
 CREATE SEQUENCE IF NOT EXISTS snowflake_id_state.mark MINVALUE 0;
-CREATE SEQUENCE IF NOT EXISTS snowflake_id_state.server MINVALUE -9223372036854775808;
 CREATE SEQUENCE IF NOT EXISTS snowflake_id_state.settled MINVALUE -9223372036854775808;
 COMMENT ON SEQUENCE snowflake_id_state.mark IS 'no new ID is earlier than this, in Unix microseconds';
-COMMENT ON SEQUENCE snowflake_id_state.server IS 'the identity under which the nodes were chosen';
 COMMENT ON SEQUENCE snowflake_id_state.settled IS 'a hash of the identity, catalog and mark that the generators follow';
 
 -- A dump of the extension fills these, and the mark.

@@ -46,7 +46,7 @@ BEGIN
         WHERE attgenerated = '' OR (attinhcount = 0 AND current_setting('server_version_num')::integer >= 170000)
         UNION ALL
         SELECT format('ALTER DOMAIN %s SET DEFAULT %s', oid::regtype, pg_get_expr(typdefaultbin, 0))
-        FROM users JOIN pg_type ON (classid, objid) = ('pg_type'::regclass, oid)
+        FROM users JOIN pg_type ON (classid, objid) = ('pg_type'::regclass, oid) WHERE typtype = 'd'
         UNION ALL
         SELECT format('CREATE OR REPLACE VIEW %s %s AS %s', ev_class::regclass,
                       'WITH (' || array_to_string(reloptions, ', ') || ')', pg_get_viewdef(ev_class))

@@ -109,6 +109,7 @@ fn describe(
         "counter": state("counter"),
         "base": state("base"),
         "gap": state("gap"),
+        "arrival": state("arrival"),
         // The very last position is held back, as it is in the library.
         "end_position": if can_mint { layout.max_id().as_u64() >> node_bits } else { 0 },
         "start_limit": (per_tick / 16).max(per_tick.min(16)),

@@ -4,6 +4,7 @@ use std::thread;
 
 use anyhow::Result;
 use postgres::Client;
+use postgres::error::SqlState;
 use testbed::{Cluster, Sql, eventually};
 
 use crate::support::plain_server;
@@ -52,6 +53,23 @@ fn two_batches_that_start_together_do_not_overlap() -> Result<()> {
     holder.run("COMMIT")?;
     let [first, second] = calls.map(|call| call.join().unwrap().unwrap());
     assert!(first.iter().all(|id| second.binary_search(id).is_err()));
+    Ok(())
+}
+
+#[test]
+fn a_change_of_node_that_is_cut_short_does_not_go_back_to_the_old_one() -> Result<()> {
+    let (mut cluster, mut client) = plain_server(&["--node", "8-9"])?;
+    let nodes = "SELECT snowflake_node(snowflake_next(definition), definition) FROM snowflake_layouts WHERE nodes > 1";
+    let before: Vec<i64> = client.column(nodes)?;
+    cluster.stop()?;
+    cluster.start()?;
+    let mut holder = hold_the_counter(&cluster)?;
+    client = cluster.connect()?;
+    let cut_short = client.refusal("SET lock_timeout = 1; SELECT snowflake_next('js53')")?;
+    assert_eq!(cut_short.code(), &SqlState::LOCK_NOT_AVAILABLE);
+    holder.run("COMMIT")?;
+    let after: Vec<i64> = client.column(nodes)?;
+    assert!(before.iter().zip(&after).all(|(old, new)| old != new), "{before:?}, then {after:?}");
     Ok(())
 }
 
