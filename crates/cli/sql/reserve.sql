@@ -43,10 +43,12 @@ DECLARE
     needed CONSTANT bigint := greatest((pos >> g.sequence_bits) - by_clock, 0);
     gap CONSTANT bigint := snowflake_id_state.stored(g.gap);
 BEGIN
-    -- A second, and the ticks that waiting callers and the 32 counts that a crash skips can fill.
     RETURN by_clock + CASE
         WHEN needed = gap THEN gap
-        WHEN needed = 0 OR abs(needed - gap) > 1000000 / g.tick_micros + 1
+        -- A clock that has stopped cannot be waited for.
+        WHEN needed = 0 OR clock_timestamp() = statement_timestamp() THEN setval(g.gap, needed)
+        -- A second, and the ticks that waiting callers and the 32 counts that a crash skips can fill.
+        WHEN abs(needed - gap) > 1000000 / g.tick_micros + 1
             + ((current_setting('max_connections')::bigint + 32) >> g.sequence_bits) THEN setval(g.gap, needed)
         ELSE gap
     END;

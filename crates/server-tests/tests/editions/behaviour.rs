@@ -281,6 +281,20 @@ fn ids_rise_across_a_clock_step_and_a_crash() -> Result<()> {
 }
 
 #[test]
+fn a_clock_that_stops_in_the_past_does_not_stop_minting() -> Result<()> {
+    on_both(|edition| {
+        let (cluster, mut client) = edition.server_with_clock(QUICK)?;
+        let before: i64 = client.value("SELECT snowflake_next('js53')")?;
+        cluster.set_clock("2024-01-01 00:00:00")?;
+        let ids: Vec<i64> = client.value(
+            "SELECT snowflake_next_batch(500, 'js53') || ARRAY(SELECT snowflake_next('js53') FROM generate_series(1, 500))",
+        )?;
+        assert!(ids.len() == 1000 && ids[0] > before && ids.is_sorted_by(|a, b| a < b));
+        Ok(())
+    })
+}
+
+#[test]
 fn a_serial_key_converts() -> Result<()> {
     on_both(|edition| {
         let (_cluster, mut client) = edition.server(QUICK)?;
