@@ -103,6 +103,16 @@ fn a_database_moves_to_the_extension_in_place_or_not_at_all() -> Result<()> {
     assert_ids_still_rise(&mut user);
 
     client.run("DROP MATERIALIZED VIEW days; DROP TABLE kinds")?;
+    client.run("CREATE TABLE derived (id bigint, node bigint GENERATED ALWAYS AS (snowflake_node(id, 'js53')) STORED)")?;
+    if cluster.installation().major < 17 {
+        assert_refused(
+            &mut client,
+            &script,
+            &SqlState::DEPENDENT_OBJECTS_STILL_EXIST,
+            "column node of table public.derived",
+        );
+        client.run("DROP TABLE derived")?;
+    }
     client.batch_execute(&script)?;
     assert_ids_still_rise(&mut user);
     assert_holds(
