@@ -44,9 +44,10 @@ DECLARE
     $steps$;
     check_node CONSTANT text := $steps$
         node := snowflake_id_state.checked_node(snowflake_id_state.open(%1$L), node);$steps$;
-    branch CONSTANT text := $branch$IF layout OPERATOR(pg_catalog.=) ANY (%L::pg_catalog.text[]) THEN%sEND IF;
-    $branch$;
-    respell CONSTANT text := 'RETURN @extschema@.snowflake_next(snowflake_id_state.layout_from_text(layout)%s);';
+    branch CONSTANT text := $branch$WHEN %s THEN%s$branch$;
+    branches CONSTANT text := $branches$CASE %s ELSE
+        RETURN @extschema@.snowflake_next(snowflake_id_state.layout_from_text(layout)%s);
+    END CASE;$branches$;
     create_function CONSTANT text := $create$
 CREATE OR REPLACE FUNCTION @extschema@.snowflake_next(%s) RETURNS bigint
 LANGUAGE plpgsql STRICT SECURITY DEFINER AS $$
@@ -60,18 +61,21 @@ $create$;
     as_own_node text;
     as_given_node text;
 BEGIN
-    SELECT string_agg(format(branch, spellings, format(steps, definition, 'NULL')), '' ORDER BY rank, definition),
-           string_agg(format(branch, spellings, format(check_node || steps, definition, 'node')), '' ORDER BY rank, definition)
+    SELECT string_agg(format(branch, test, format(steps, definition, 'NULL')), '' ORDER BY rank, definition),
+           string_agg(format(branch, test, format(check_node || steps, definition, 'node')), '' ORDER BY rank, definition)
     INTO as_own_node, as_given_node
     FROM (
         -- The likeliest first: added layouts, then the two presets that are meant for new tables.
-        SELECT value, array_agg(key ORDER BY length(key), key) || value,
-               CASE WHEN value LIKE '%:%' THEN 0 WHEN value IN ('js53', 'twitter') THEN 1 ELSE 2 END
-        FROM jsonb_each_text(snowflake_id_state.catalog() -> 'names') GROUP BY value
-    ) AS layout (definition, spellings, rank);
+        SELECT definition, string_agg(format('layout OPERATOR(pg_catalog.=) %L', spelling), ' OR ' ORDER BY length(spelling), spelling),
+               CASE WHEN definition LIKE '%:%' THEN 0 WHEN definition IN ('js53', 'twitter') THEN 1 ELSE 2 END
+        FROM (
+            SELECT DISTINCT unnest(ARRAY[key, value]), value FROM jsonb_each_text(snowflake_id_state.catalog() -> 'names')
+        ) AS known (spelling, definition)
+        GROUP BY definition
+    ) AS layout (definition, test, rank);
     EXECUTE format(create_function, '', format(steps, 'twitter', 'NULL'));
-    EXECUTE format(create_function, 'layout @extschema@.snowflake_layout', as_own_node || format(respell, ''));
-    EXECUTE format(create_function, 'layout @extschema@.snowflake_layout, node bigint', as_given_node || format(respell, ', node'));
+    EXECUTE format(create_function, 'layout @extschema@.snowflake_layout', format(branches, as_own_node, ''));
+    EXECUTE format(create_function, 'layout @extschema@.snowflake_layout, node bigint', format(branches, as_given_node, ', node'));
 END $do$;
 COMMENT ON FUNCTION @extschema@.snowflake_next() IS 'a new ID in the default layout';
 COMMENT ON FUNCTION @extschema@.snowflake_next(@extschema@.snowflake_layout) IS 'a new ID';
