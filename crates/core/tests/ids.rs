@@ -10,6 +10,8 @@ fn the_text_form_round_trips_and_sorts() {
         assert_eq!(Id::from_text(text), Ok(id));
     }
     assert_eq!(Id::from_text(" oOoOoOoOoOilz\r\n"), Id::from_text("000000000011Z"));
+    assert_eq!(Id::from_text("0SR44SHBYCMSN"), "927887536421229365".parse(), "as TSID writes it");
+    assert_eq!(Id::from_text("7-ZZZZ-zzzz--ZZZZ\n"), Ok(Id::MAX));
 }
 
 #[test]
@@ -17,6 +19,7 @@ fn bad_text_names_its_cause() {
     for (text, cause) in [
         ("", "13 characters, not 0"),
         ("175928847299117063", "13 characters, not 18"),
+        ("0000-0000-000", "13 characters, not 11"),
         ("000000000000U", "'U' is not"),
         ("00000000000é", "'é' is not"),
         ("8000000000000", "above the largest ID"),

@@ -1,6 +1,7 @@
 //! The sortable text form: Crockford's base32, padded to one length.
 
-use std::fmt;
+use alloc::format;
+use core::fmt;
 
 use crate::{Error, Id, Result};
 
@@ -63,7 +64,7 @@ impl IdText {
     #[allow(unsafe_code)]
     pub fn as_str(&self) -> &str {
         // SAFETY: `Id::to_text` is the only constructor, and takes every byte from `ALPHABET`.
-        unsafe { std::str::from_utf8_unchecked(&self.0) }
+        unsafe { core::str::from_utf8_unchecked(&self.0) }
     }
 }
 
@@ -91,11 +92,12 @@ impl Id {
     }
 
     /// Reads the text form, in either letter case. `I` and `L` count as `1`, and `O` as `0`.
+    /// Hyphens are skipped.
     #[inline]
     pub fn from_text(text: &str) -> Result<Self> {
         match decode(text) {
             Some(id) => Ok(id),
-            None => trim_or_explain(text),
+            None => tidy_or_explain(text),
         }
     }
 }
@@ -109,13 +111,14 @@ fn decode(text: &str) -> Option<Id> {
 }
 
 #[cold]
-fn trim_or_explain(text: &str) -> Result<Id> {
+fn tidy_or_explain(text: &str) -> Result<Id> {
     let text = text.trim();
-    decode(text).ok_or_else(|| {
-        let reason = match text.chars().find(|c| !c.is_ascii() || digit(*c as u8).is_none()) {
+    let bare = text.replace('-', "");
+    decode(&bare).ok_or_else(|| {
+        let reason = match bare.chars().find(|c| !c.is_ascii() || digit(*c as u8).is_none()) {
             Some(bad) => format!("{bad:?} is not a Crockford base32 character"),
-            None if text.len() != LENGTH => {
-                format!("expected {LENGTH} characters, not {}", text.len())
+            None if bare.len() != LENGTH => {
+                format!("expected {LENGTH} characters, not {}", bare.len())
             }
             None => format!("it is above the largest ID, {}", Id::MAX.to_text()),
         };

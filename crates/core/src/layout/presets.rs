@@ -1,4 +1,4 @@
-use std::time::Duration;
+use core::time::Duration;
 
 use super::Layout;
 use crate::UnixTime;
@@ -14,6 +14,7 @@ const fn preset(fields: &[(&str, u32)], epoch_millis: i64, tick_millis: u64) -> 
 const TIMESTAMP: &str = "timestamp";
 const SEQUENCE: &str = "sequence";
 const SONY_FIELDS: &[(&str, u32)] = &[(TIMESTAMP, 39), (SEQUENCE, 8), ("machine", 16)];
+const YITTER_FIELDS: &[(&str, u32)] = &[(TIMESTAMP, 41), ("worker", 6), (SEQUENCE, 6)];
 
 #[rustfmt::skip]
 impl Layout {
@@ -38,6 +39,13 @@ impl Layout {
     /// The layout of snowid and pg_snowid.
     pub const SNOWID: Self =
         preset(&[(TIMESTAMP, 42), ("node", 10), (SEQUENCE, 12)], 1_704_067_200_000, 1);
+    /// The default layout of TSID.
+    pub const TSID: Self =
+        preset(&[(TIMESTAMP, 42), ("node", 10), (SEQUENCE, 12)], 1_577_836_800_000, 1);
+    /// The default layout of yitter's IdGenerator, in Java, Go, Rust, C and others.
+    pub const YITTER: Self = preset(YITTER_FIELDS, 1_582_136_402_000, 1);
+    /// The default layout of yitter's IdGenerator in C#, whose epoch is 8 hours and 20 ms later.
+    pub const YITTER_CSHARP: Self = preset(YITTER_FIELDS, 1_582_165_202_020, 1);
     /// 53 bits, so that every ID is exact as a JavaScript number.
     pub const JS53: Self =
         preset(&[(TIMESTAMP, 41), ("node", 5), (SEQUENCE, 7)], 1_577_836_800_000, 1);
@@ -53,6 +61,9 @@ impl Layout {
         ("sonyflake2", Self::SONYFLAKE2),
         ("pgedge", Self::PGEDGE),
         ("snowid", Self::SNOWID),
+        ("tsid", Self::TSID),
+        ("yitter", Self::YITTER),
+        ("yitter_csharp", Self::YITTER_CSHARP),
         ("js53", Self::JS53),
     ];
 }
