@@ -107,7 +107,8 @@ fn single_ids(threads: u64) -> Vec<Workload> {
     );
     let ferroid_direct = AtomicSnowflakeGenerator::<FerroidId, _>::new(0, direct);
     let ferroid_cached = AtomicSnowflakeGenerator::<FerroidId, _>::new(0, cached.clone());
-    let (snowid, polled) = (snowid(), durable(WIDE, CoarseClock));
+    let (snowid, polled, awaited) =
+        (snowid(), durable(WIDE, CoarseClock), durable(WIDE, CoarseClock));
     vec![
         workload("bare fetch_add", threads, move |count| {
             repeat(count, || counter.fetch_add(1, Relaxed))
@@ -119,6 +120,14 @@ fn single_ids(threads: u64) -> Vec<Workload> {
         workload("non-blocking", threads, move |count| {
             let polled = &polled;
             repeat(count, || polled.generator.try_next_id().unwrap());
+        }),
+        workload("awaited", threads, move |count| {
+            let awaited = &awaited;
+            futures_lite::future::block_on(async {
+                for _ in 0..count {
+                    black_box(awaited.generator.next_id_async().await.unwrap());
+                }
+            });
         }),
         handle("handle", threads, durable(WIDE, CoarseClock)),
         handle("handle, cached clock", threads, durable(WIDE, CachedClock)),

@@ -2,6 +2,7 @@
 #![warn(missing_docs)]
 
 mod builder;
+mod call;
 mod config;
 mod prefetcher;
 pub mod registry;
@@ -11,8 +12,8 @@ mod scramble;
 mod sequence;
 mod store;
 
-pub use builder::{Builder, default_rules};
-pub use config::{ClockKind, GeneratorConfig, StoreConfig};
+pub use builder::Builder;
+pub use config::{ClockKind, GeneratorConfig, StoreConfig, default_rules};
 #[cfg(feature = "toml")]
 pub use config::{Config, ConfigError};
 pub use prefetcher::Prefetcher;
@@ -20,16 +21,12 @@ pub use rollback::Rollback;
 #[cfg(feature = "scramble")]
 pub use scramble::Scrambler;
 pub use sequence::Sequence;
-pub use snowflake_id_core::*;
-pub use store::{FileStore, VolatileStore};
+pub use snowflake_id_core::{
+    Attempt, CachedClock, Clock, CoarseClock, Error, Field, Generator, Grant, GrantRequest, Id,
+    IdText, Layout, LayoutError, LayoutKey, LocalGenerator, ManualClock, Node, Result,
+    RollbackPolicy, Rules, Scope, SequenceStart, ServerNodes, Status, Store, StoreError,
+    SystemClock, UnixTime, Verdict, VolatileStore, parse_duration,
+};
+pub use store::FileStore;
 #[cfg(feature = "postgres")]
 pub use store::{PostgresConfig, PostgresStore};
-
-/// Splits `name(argument)` or `name`, in any letter case and spacing.
-fn split_call(text: &str) -> Option<(String, Option<&str>)> {
-    let (name, argument) = match text.split_once('(') {
-        Some((name, rest)) => (name, Some(rest.trim_end().strip_suffix(')')?.trim())),
-        None => (text, None),
-    };
-    Some((name.trim().to_ascii_lowercase(), argument))
-}

@@ -1,8 +1,8 @@
+use std::mem;
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
-use std::{mem, process};
 
 use crossbeam_queue::ArrayQueue;
 
@@ -58,6 +58,16 @@ impl Prefetcher {
         }
     }
 
+    /// A saved ID, or else [`Generator::next_id_async`].
+    #[cfg(feature = "async")]
+    #[inline]
+    pub async fn next_id_async(&self) -> Result<Id> {
+        match pop_fresh(&self.ring, &self.generator, self.max_age)? {
+            Some(id) => Ok(id),
+            None => self.generator.next_id_async().await,
+        }
+    }
+
     /// How many IDs are saved now.
     pub fn saved(&self) -> usize {
         self.ring.len()
@@ -80,31 +90,32 @@ fn pop_fresh(ring: &Ring, generator: &Generator, max_age: Duration) -> Result<Op
 #[derive(Debug)]
 struct Filler {
     running: Option<(Sender<()>, JoinHandle<()>)>,
-    process: u32,
+    generator: Generator,
 }
 
 impl Filler {
     fn start(ring: Arc<Ring>, generator: Generator, max_age: Duration) -> Result<Self> {
         let (stop, stopped) = mpsc::channel();
         let pause = (generator.layout().tick() / 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        let for_thread = generator.clone();
         let fill = move || {
             let mut oldest = None;
             while stopped.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
                 // A lasting error reaches callers from the generator, once the ring is empty.
-                let _ = top_up(&ring, &generator, max_age, &mut oldest);
+                let _ = top_up(&ring, &for_thread, max_age, &mut oldest);
             }
         };
         let thread = thread::Builder::new().name("snowflake-fill".to_owned());
         let thread = (thread.spawn(fill))
-            .map_err(|error| Error::Store(format!("cannot start the prefetcher: {error}")))?;
-        Ok(Self { running: Some((stop, thread)), process: process::id() })
+            .map_err(|error| Error::store("cannot start the prefetcher", error))?;
+        Ok(Self { running: Some((stop, thread)), generator })
     }
 }
 
 impl Drop for Filler {
     fn drop(&mut self) {
         match self.running.take() {
-            Some((stop, thread)) if self.process == process::id() => {
+            Some((stop, thread)) if !self.generator.is_inherited() => {
                 drop(stop);
                 let _ = thread.join();
             }

@@ -93,5 +93,5 @@ fn insert(name: &str) -> Arc<Entry> {
 
 fn is_inherited(entry: &Entry) -> bool {
     let built = entry.built.get();
-    built.is_some_and(|(_, generator)| generator.recent_time() == Err(Error::Forked))
+    built.is_some_and(|(_, generator)| generator.is_inherited())
 }

@@ -1,7 +1,8 @@
 use std::str::FromStr;
 use std::time::Duration;
 
-use crate::{Error, Result, RollbackPolicy, Verdict, parse_duration, split_call};
+use crate::call::split_call;
+use crate::{Error, Result, RollbackPolicy, Verdict, parse_duration};
 
 const DEFAULT_GAP: Duration = Duration::from_secs(2);
 

@@ -1,10 +1,17 @@
-use std::time::Duration;
+use alloc::borrow::ToOwned;
+use alloc::format;
+use alloc::string::{String, ToString};
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::ops::Deref;
+use core::time::Duration;
+use core::{fmt, iter};
 
 use crate::layout::{FIELD_LIMIT, FieldName, NAME_LIMIT};
 use crate::{Layout, UnixTime};
 
 /// A result whose error defaults to [`Error`].
-pub type Result<T, E = Error> = std::result::Result<T, E>;
+pub type Result<T, E = Error> = core::result::Result<T, E>;
 
 /// Why an ID could not be minted, built or read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -12,7 +19,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     /// The fields, epoch or tick do not make a layout.
     #[error("invalid layout: {0}")]
-    Layout(#[from] LayoutError),
+    Layout(LayoutError),
     /// The name is not one of [`Layout::PRESETS`].
     #[error("unknown layout {0:?}: the presets are {presets}", presets = preset_names())]
     UnknownLayout(String),
@@ -73,8 +80,15 @@ pub enum Error {
         last: u64,
     },
     /// The store could not be reached, read or written. A later call may succeed.
-    #[error("the store failed: {0}")]
-    Store(String),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    /// A store's answer when the node of its last grant has gone to someone else. The generator
+    /// asks for another node, so its callers never get this.
+    #[error("the lease on node {node} was lost")]
+    LeaseLost {
+        /// The node that is no longer held.
+        node: u64,
+    },
     /// Stored state is damaged or comes from a later release. It is left as it is.
     #[error("the stored state cannot be used: {0}")]
     DamagedState(String),
@@ -90,9 +104,76 @@ impl Error {
         Self::Invalid { what, value: excerpt(value), reason: reason.to_string() }
     }
 
+    /// Builds [`Error::Store`] from what was being done and the error that stopped it.
+    #[cold]
+    pub fn store(
+        doing: impl fmt::Display,
+        source: impl core::error::Error + Send + Sync + 'static,
+    ) -> Self {
+        // Most errors are only ever printed, so the message tells the whole story.
+        let causes = iter::successors(Some(&source as &dyn core::error::Error), |e| e.source());
+        let message = causes.fold(doing.to_string(), |text, cause| format!("{text}: {cause}"));
+        Self::Store(StoreError { message, source: Some(Arc::new(source)) })
+    }
+
     #[cold]
     pub(crate) fn out_of_range(field: &str, value: impl Into<i128>, max: u64) -> Self {
         Self::OutOfRange { field: field.to_owned(), value: value.into(), max }
+    }
+}
+
+// Not a source, or reports that print the whole chain would give the reason twice.
+impl From<LayoutError> for Error {
+    fn from(error: LayoutError) -> Self {
+        Self::Layout(error)
+    }
+}
+
+/// Why a store failed. It converts from a message and derefs to it; [`Error::store`] builds one
+/// that also has a source. Two are equal if their messages are.
+#[derive(Clone, Debug)]
+pub struct StoreError {
+    message: String,
+    source: Option<Arc<dyn core::error::Error + Send + Sync>>,
+}
+
+impl From<String> for StoreError {
+    fn from(message: String) -> Self {
+        Self { message, source: None }
+    }
+}
+
+impl From<&str> for StoreError {
+    fn from(message: &str) -> Self {
+        message.to_owned().into()
+    }
+}
+
+impl Deref for StoreError {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.message
+    }
+}
+
+impl PartialEq for StoreError {
+    fn eq(&self, other: &Self) -> bool {
+        self.message == other.message
+    }
+}
+
+impl Eq for StoreError {}
+
+impl fmt::Display for StoreError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the store failed: {}", self.message)
+    }
+}
+
+impl core::error::Error for StoreError {
+    fn source(&self) -> Option<&(dyn core::error::Error + 'static)> {
+        self.source.as_deref().map(|source| source as _)
     }
 }
 

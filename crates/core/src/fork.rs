@@ -1,7 +1,5 @@
 //! Notices `fork`, after which a child holds a copy of its parent's cursor and grant.
 
-#![allow(unsafe_code)]
-
 use std::sync::Once;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -13,7 +11,11 @@ pub(crate) struct Process(u32);
 
 impl Process {
     pub(crate) fn current() -> Self {
-        watch();
+        extern "C" fn count_fork() {
+            FORK_DEPTH.fetch_add(1, Relaxed);
+        }
+        static WATCH: Once = Once::new();
+        WATCH.call_once(|| in_each_child(count_fork));
         Self(FORK_DEPTH.load(Relaxed))
     }
 
@@ -23,16 +25,14 @@ impl Process {
     }
 }
 
-pub(crate) fn watch() {
-    static REGISTER: Once = Once::new();
-    REGISTER.call_once(|| {
-        // SAFETY: the handler only touches atomics, which is allowed in a forked child.
-        let status = unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
-        assert_eq!(status, 0, "out of memory while registering a fork handler");
-    });
+/// Has `handler`, which may only touch atomics, run in every child that is forked from now on.
+#[cfg(unix)]
+#[allow(unsafe_code)]
+pub(crate) fn in_each_child(handler: extern "C" fn()) {
+    // SAFETY: the handler only touches atomics, which is allowed in a forked child.
+    let status = unsafe { libc::pthread_atfork(None, None, Some(handler)) };
+    assert_eq!(status, 0, "out of memory while registering a fork handler");
 }
 
-extern "C" fn in_child() {
-    FORK_DEPTH.fetch_add(1, Relaxed);
-    crate::clock::forget_ticker();
-}
+#[cfg(not(unix))]
+pub(crate) fn in_each_child(_: extern "C" fn()) {}

@@ -1,22 +1,40 @@
 #![doc = include_str!("../README.md")]
+#![cfg_attr(not(feature = "std"), no_std)]
 #![warn(missing_docs)]
 
-mod clock;
+extern crate alloc;
+
 mod error;
-mod fork;
-mod generator;
 mod id;
 mod layout;
-pub mod mint;
-mod policy;
-mod store;
 mod time;
 
-pub use clock::{CachedClock, Clock, CoarseClock, ManualClock, SystemClock};
-pub use error::{Error, LayoutError, Result};
-pub use generator::{Attempt, Generator, LocalGenerator};
+pub use error::{Error, LayoutError, Result, StoreError};
 pub use id::{Id, IdText};
 pub use layout::{Field, Layout, LayoutKey, Node, ServerNodes};
-pub use policy::{RollbackPolicy, Rules, SequenceStart, Verdict};
-pub use store::{Grant, GrantRequest, Scope, Store};
 pub use time::{UnixTime, parse_duration};
+
+#[cfg(feature = "std")]
+mod clock;
+#[cfg(feature = "std")]
+mod fork;
+#[cfg(feature = "std")]
+mod generator;
+#[cfg(feature = "std")]
+#[doc(hidden)]
+pub mod mint;
+#[cfg(feature = "std")]
+mod policy;
+#[cfg(feature = "std")]
+mod store;
+#[cfg(feature = "std")]
+mod volatile;
+
+#[cfg(feature = "std")]
+pub use {
+    clock::{CachedClock, Clock, CoarseClock, ManualClock, SystemClock},
+    generator::{Attempt, Generator, LocalGenerator, Status},
+    policy::{RollbackPolicy, Rules, SequenceStart, Verdict},
+    store::{Grant, GrantRequest, Scope, Store},
+    volatile::VolatileStore,
+};

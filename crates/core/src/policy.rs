@@ -46,6 +46,38 @@ pub struct Rules {
     pub max_lead: Duration,
     /// The longest that a call waits for the next tick, the store or a free node.
     pub max_wait: Duration,
+    /// How long a grant lasts when it is leased from a range with a spare node, and so how long an
+    /// outage of the store goes unnoticed. From 1 s, the length of all other grants, to one hour.
+    pub grant_length: Duration,
+}
+
+/// Starts each tick at zero, and carries on while the clock is behind.
+struct Plain;
+
+impl SequenceStart for Plain {
+    fn first(&self, _: u64, _: u64) -> u64 {
+        0
+    }
+}
+
+impl RollbackPolicy for Plain {
+    fn on_rollback(&self, _: Duration) -> Verdict {
+        Verdict::Continue
+    }
+}
+
+/// Each tick starts at zero, and a clock that is behind stops nothing. The lead is 2 s, the wait
+/// limit 10 s and the grant length 30 s.
+impl Default for Rules {
+    fn default() -> Self {
+        Self {
+            sequence_start: Arc::new(Plain),
+            on_rollback: Arc::new(Plain),
+            max_lead: Duration::from_secs(2),
+            max_wait: Duration::from_secs(10),
+            grant_length: Duration::from_secs(30),
+        }
+    }
 }
 
 impl Rules {
@@ -54,16 +86,31 @@ impl Rules {
         check_lead(parse_duration("max_lead", text)?)
     }
 
+    /// Parses a value for [`Rules::grant_length`].
+    pub fn parse_grant_length(text: &str) -> Result<Duration> {
+        check_grant_length(parse_duration("grant_length", text)?)
+    }
+
     pub(crate) fn check(&self, layout: &Layout) -> Result<()> {
         check_lead(self.max_lead)?;
+        check_grant_length(self.grant_length)?;
         self.sequence_start.check(layout.ids_per_tick())
     }
 }
 
 fn check_lead(lead: Duration) -> Result<Duration> {
-    if lead > Duration::from_secs(3600) {
-        let text = format!("{lead:?}");
-        return Err(Error::invalid("max_lead", &text, "it must be from 0 to 1h"));
+    up_to_an_hour("max_lead", Duration::ZERO, lead)
+}
+
+fn check_grant_length(length: Duration) -> Result<Duration> {
+    up_to_an_hour("grant_length", Duration::from_secs(1), length)
+}
+
+fn up_to_an_hour(what: &'static str, least: Duration, value: Duration) -> Result<Duration> {
+    if !(least..=Duration::from_secs(3600)).contains(&value) {
+        let least = if least.is_zero() { "0".to_owned() } else { format!("{least:?}") };
+        let reason = format!("it must be from {least} to 1h");
+        return Err(Error::invalid(what, &format!("{value:?}"), reason));
     }
-    Ok(lead)
+    Ok(value)
 }

@@ -1,7 +1,7 @@
 use std::ops::RangeInclusive;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use crate::{Error, LayoutKey, Result, UnixTime};
+use crate::{Error, Layout, LayoutKey, Result, UnixTime};
 
 /// Hands out ranges of time, and never the same range of one node twice.
 ///
@@ -12,6 +12,9 @@ pub trait Store: Send {
     ///
     /// Keep the node of the last grant while it is still held. Return [`Error::NoFreeNode`] rather
     /// than wait for one.
+    ///
+    /// Time beyond `request.until` is used only while the store fails or is slow to answer. It is
+    /// given up when a later grant ends sooner, and on any error but [`Error::Store`].
     fn grant(&mut self, scope: &Scope, request: &GrantRequest) -> Result<Grant>;
 
     /// Gives up the node. No ID has a time at or after `unused_from`, so the mark may move back to
@@ -22,13 +25,20 @@ pub trait Store: Send {
     fn is_durable(&self) -> bool {
         true
     }
+
+    /// How often to renew while no IDs are drawn. By default an idle generator lets its grant end.
+    fn idle_renewal(&self) -> Option<Duration> {
+        None
+    }
 }
 
 /// The marks that a generator may use.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Scope {
-    /// The generator's layout.
+    /// What to file marks under.
     pub layout: LayoutKey,
+    /// The generator's layout in full.
+    pub definition: Layout,
     /// The nodes to choose from.
     pub nodes: RangeInclusive<u64>,
 }
@@ -53,6 +63,11 @@ pub struct GrantRequest {
     pub horizon: UnixTime,
     /// When this request was made.
     pub made_at: Instant,
+    /// What the generator's clock read then.
+    pub clock: UnixTime,
+    /// How far past `clock` a grant may end if it is to outlast an outage of the store. Zero if
+    /// the generator wants no such grant. `horizon` does not count it.
+    pub outlast: Duration,
 }
 
 /// The ticks that start in `start..end`, for one holder of `node` alone.

@@ -1,7 +1,10 @@
-use std::fmt;
-use std::ops::{Add, Sub};
-use std::str::FromStr;
-use std::time::{Duration, SystemTime};
+use alloc::format;
+use core::fmt;
+use core::ops::{Add, Sub};
+use core::str::FromStr;
+use core::time::Duration;
+#[cfg(feature = "std")]
+use std::time::SystemTime;
 
 use jiff::fmt::temporal::Pieces;
 use jiff::{Span, SpanRelativeTo, Timestamp, civil, tz::Offset};
@@ -96,6 +99,7 @@ impl Sub<Duration> for UnixTime {
     }
 }
 
+#[cfg(feature = "std")]
 impl From<SystemTime> for UnixTime {
     #[inline]
     fn from(time: SystemTime) -> Self {
@@ -106,6 +110,7 @@ impl From<SystemTime> for UnixTime {
     }
 }
 
+#[cfg(feature = "std")]
 impl From<UnixTime> for SystemTime {
     fn from(time: UnixTime) -> Self {
         Self::UNIX_EPOCH + time.since(UnixTime(0)) - UnixTime(0).since(time)

@@ -13,7 +13,7 @@ fn time(text: &str) -> UnixTime {
 #[test]
 fn published_ids_decode_to_their_published_times_and_fields() {
     let rows: Vec<_> = include_str!("published_ids.tsv").lines().skip(1).collect();
-    assert_eq!(rows.len(), 19);
+    assert_eq!(rows.len(), 23);
     for row in rows {
         let [name, id, millis, precision, fields, _] = row.split('\t').collect::<Vec<_>>()[..]
         else {
@@ -40,6 +40,15 @@ fn published_ids_decode_to_their_published_times_and_fields() {
 }
 
 #[test]
+fn the_ids_in_yitters_readme_have_the_ages_that_it_gives() {
+    for (id, years) in [("129053495681099", 1), ("387750301904971", 3), ("1292658282840139", 10)] {
+        let age =
+            Layout::YITTER.timestamp(id.parse().unwrap()).unwrap().since(Layout::YITTER.epoch());
+        assert!((age.as_secs() / 86_400).abs_diff(years * 1461 / 4) <= 1, "{id}");
+    }
+}
+
+#[test]
 fn presets_have_their_published_definitions() {
     for (name, definition) in [
         ("hutool", "timestamp:41,datacenter:5,worker:5,sequence:12;epoch=1288834974657"),
@@ -50,6 +59,9 @@ fn presets_have_their_published_definitions() {
         ("sonyflake2", "timestamp:39,sequence:8,machine:16;epoch=2025-01-01;tick=10ms"),
         ("pgedge", "timestamp:41,node:10,sequence:12;epoch=2023-01-01"),
         ("snowid", "timestamp:42,node:10,sequence:12;epoch=2024-01-01"),
+        ("tsid", "timestamp:42,node:10,sequence:12;epoch=2020-01-01"),
+        ("yitter", "timestamp:41,worker:6,sequence:6;epoch=2020-02-20T02:20:02+08:00"),
+        ("yitter_csharp", "timestamp:41,worker:6,sequence:6;epoch=2020-02-20T02:20:02.020Z"),
         ("js53", "timestamp:41,node:5,sequence:7;epoch=2020-01-01"),
     ] {
         assert_eq!(layout(name), layout(definition), "{name}");

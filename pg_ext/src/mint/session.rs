@@ -205,7 +205,7 @@ impl Holder {
         let claimed = self.minter.claim(self.cursor, &StatementClock, count, |_| {
             let renewed = self.renew(UnixTime::MIN).unwrap_or_else(|refusal| refusal.raise());
             was_reset = renewed.is_none();
-            renewed.ok_or_else(|| Error::Store("the server was reset".to_owned()))
+            renewed.ok_or_else(|| Error::Store("the server was reset".into()))
         });
         if was_reset {
             return Ok(None);

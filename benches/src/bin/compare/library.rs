@@ -46,6 +46,7 @@ fn report(samples: &Samples) {
         row("shared, node in the low bits", "shared", Target::None);
         row("shared, system clock", "ferroid atomic, direct clock", Target::None);
         row("non-blocking", "shared", Target::None);
+        row("awaited", "shared", Target::CostsAtMost(1.5));
         row("shared, cached clock", "ferroid atomic, cached clock", Target::Faster(1.0));
         if threads.is_empty() {
             row("shared, cached clock", "bare fetch_add", Target::CostsAtMost(1.15));

@@ -5,8 +5,8 @@ use std::io::{self, Read};
 use std::path::{self, Path, PathBuf};
 use std::str::FromStr;
 
-use super::tables::{Document, Mistake};
-use crate::{GeneratorConfig, Layout, Node, StoreConfig};
+use super::tables::{Document, Entry, Layouts, Mistake, find_layout};
+use crate::{GeneratorConfig, Layout, Node};
 
 const SIZE_LIMIT: usize = 1 << 20;
 
@@ -30,16 +30,8 @@ const SIZE_LIMIT: usize = 1 << 20;
 /// `SNOWFLAKE_ID_NODE_ORDERS` that of the generator `orders`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Config {
-    pub(super) layouts: BTreeMap<String, Layout>,
-    pub(super) generators: BTreeMap<String, Entry>,
-}
-
-/// What a generator needs from the environment is an error only when it is asked for.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Entry {
-    pub(super) written: GeneratorConfig,
-    pub(super) node: Result<Node, ConfigError>,
-    pub(super) store: Result<StoreConfig, ConfigError>,
+    layouts: Layouts,
+    generators: BTreeMap<String, Entry<ConfigError>>,
 }
 
 /// What is wrong with a configuration, and where.
@@ -102,7 +94,9 @@ impl Config {
                 message: error.message().to_owned(),
             })
         })?;
-        let config = document.into_config(folder, &locate).map_err(locate)?;
+        let layouts = document.layouts().map_err(locate)?;
+        let generators = document.generators(&layouts, folder, &locate).map_err(locate)?;
+        let config = Self { layouts, generators };
         if config == Self::default() {
             let message = "the configuration has no layouts and no generators".to_owned();
             return Err(locate(Mistake { offset: None, message }));
@@ -126,7 +120,7 @@ impl Config {
         Ok(self.entry(name)?.written.layout)
     }
 
-    fn entry(&self, name: &str) -> Result<&Entry, ConfigError> {
+    fn entry(&self, name: &str) -> Result<&Entry<ConfigError>, ConfigError> {
         self.generators.get(name).ok_or_else(|| {
             let names: Vec<_> = self.generator_names().collect();
             let message = format!("there is no generator {name:?}, only {names:?}");
@@ -141,10 +135,7 @@ impl Config {
 
     /// The layout that `text` means: one named in this configuration, a preset or a definition.
     pub fn layout(&self, text: &str) -> crate::Result<Layout> {
-        match self.layouts.get(&text.trim().to_lowercase()) {
-            Some(layout) => Ok(*layout),
-            None => text.parse(),
-        }
+        find_layout(&self.layouts, text)
     }
 
     /// The layouts that this configuration names.

@@ -1,12 +1,22 @@
 use std::fmt::Debug;
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::{
-    Builder, CachedClock, CoarseClock, Error, FileStore, Generator, Layout, Node, Result, Rollback,
-    Sequence, SystemClock, VolatileStore, default_rules,
+    CachedClock, Clock, CoarseClock, Error, FileStore, Layout, Node, Result, Rollback, Rules,
+    Sequence, Store, SystemClock, VolatileStore,
 };
+
+/// [`Rules::default`], with [`Sequence::default`] and [`Rollback::default`] as the policies.
+pub fn default_rules() -> Rules {
+    Rules {
+        sequence_start: Arc::new(Sequence::default()),
+        on_rollback: Arc::new(Rollback::default()),
+        ..Rules::default()
+    }
+}
 
 /// A generator made of built-in parts, as data that can be compared and read from a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,10 +34,12 @@ pub struct GeneratorConfig {
     pub sequence_start: Sequence,
     /// What to do while the clock is behind.
     pub on_rollback: Rollback,
-    /// See [`Rules::max_lead`](crate::Rules::max_lead).
+    /// See [`Rules::max_lead`].
     pub max_lead: Duration,
-    /// See [`Rules::max_wait`](crate::Rules::max_wait).
+    /// See [`Rules::max_wait`].
     pub max_wait: Duration,
+    /// See [`Rules::grant_length`].
+    pub grant_length: Duration,
 }
 
 /// A built-in store.
@@ -45,6 +57,18 @@ pub enum StoreConfig {
     Volatile,
 }
 
+impl StoreConfig {
+    pub(crate) fn open(&self) -> Result<Box<dyn Store>> {
+        Ok(match self {
+            Self::File(folder) => Box::new(FileStore::new(folder)),
+            Self::DefaultFolder => Box::new(FileStore::new(FileStore::default_folder()?)),
+            #[cfg(feature = "postgres")]
+            Self::Postgres(config) => Box::new(crate::PostgresStore::new(config.clone())),
+            Self::Volatile => Box::new(VolatileStore::new()),
+        })
+    }
+}
+
 /// A built-in clock. It parses from `system`, `coarse` or `cached`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum ClockKind {
@@ -55,6 +79,16 @@ pub enum ClockKind {
     Coarse,
     /// [`CachedClock`].
     Cached,
+}
+
+impl ClockKind {
+    pub(crate) fn clock(self) -> Arc<dyn Clock> {
+        match self {
+            Self::System => Arc::new(SystemClock),
+            Self::Coarse => Arc::new(CoarseClock),
+            Self::Cached => Arc::new(CachedClock),
+        }
+    }
 }
 
 impl FromStr for ClockKind {
@@ -71,9 +105,10 @@ impl FromStr for ClockKind {
 }
 
 impl GeneratorConfig {
-    /// The same defaults as [`Builder::new`].
+    /// The node and the store have no default, because a guess at either is how duplicates come
+    /// about. The rest starts as [`Layout::TWITTER`], [`CoarseClock`] and [`default_rules`].
     pub fn new(node: impl Into<Node>, store: StoreConfig) -> Self {
-        let rules = default_rules();
+        let rules = Rules::default();
         Self {
             node: node.into(),
             store,
@@ -83,35 +118,8 @@ impl GeneratorConfig {
             on_rollback: Rollback::default(),
             max_lead: rules.max_lead,
             max_wait: rules.max_wait,
+            grant_length: rules.grant_length,
         }
-    }
-
-    /// Builds the generator, as [`Builder::build`] does.
-    pub fn build(&self) -> Result<Generator> {
-        let node = self.node.clone();
-        let builder = match &self.store {
-            StoreConfig::File(folder) => Builder::new(node, FileStore::new(folder)),
-            StoreConfig::DefaultFolder => {
-                Builder::new(node, FileStore::new(FileStore::default_folder()?))
-            }
-            #[cfg(feature = "postgres")]
-            StoreConfig::Postgres(config) => {
-                Builder::new(node, crate::PostgresStore::new(config.clone()))
-            }
-            StoreConfig::Volatile => Builder::new(node, VolatileStore::new()),
-        };
-        let builder = match self.clock {
-            ClockKind::System => builder.clock(SystemClock),
-            ClockKind::Coarse => builder.clock(CoarseClock),
-            ClockKind::Cached => builder.clock(CachedClock),
-        };
-        builder
-            .layout(self.layout)
-            .sequence_start(self.sequence_start)
-            .on_rollback(self.on_rollback)
-            .max_lead(self.max_lead)
-            .max_wait(self.max_wait)
-            .build()
     }
 
     pub(crate) fn differences(&self, other: &Self) -> Vec<String> {
@@ -130,6 +138,7 @@ impl GeneratorConfig {
             differs("on_rollback", &self.on_rollback, &other.on_rollback),
             differs("max_lead", &self.max_lead, &other.max_lead),
             differs("max_wait", &self.max_wait, &other.max_wait),
+            differs("grant_length", &self.grant_length, &other.grant_length),
         ];
         differences.into_iter().flatten().collect()
     }

@@ -6,4 +6,4 @@ mod tables;
 
 #[cfg(feature = "toml")]
 pub use file::{Config, ConfigError};
-pub use generator::{ClockKind, GeneratorConfig, StoreConfig};
+pub use generator::{ClockKind, GeneratorConfig, StoreConfig, default_rules};

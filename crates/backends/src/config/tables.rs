@@ -8,10 +8,9 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use toml::{Spanned, Value};
 
-use super::file::Entry;
 use crate::{
-    Config, ConfigError, Error, GeneratorConfig, Layout, LayoutError, Node, Rules, Sequence,
-    SequenceStart, StoreConfig, UnixTime, parse_duration,
+    Error, GeneratorConfig, Layout, LayoutError, Node, Rules, Sequence, SequenceStart, StoreConfig,
+    UnixTime, parse_duration,
 };
 
 const NODE_VARIABLE: &str = "SNOWFLAKE_ID_NODE";
@@ -54,6 +53,7 @@ struct GeneratorTable {
     on_rollback: Option<Setting>,
     max_lead: Option<Setting>,
     max_wait: Option<Setting>,
+    grant_length: Option<Setting>,
     store: Option<Setting>,
     state_dir: Option<Setting>,
     url: Option<Setting>,
@@ -62,27 +62,50 @@ struct GeneratorTable {
     root_cert: Option<Setting>,
 }
 
+/// What a generator needs from the environment is an error only when it is asked for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Entry<E> {
+    pub(super) written: GeneratorConfig,
+    pub(super) node: Result<Node, E>,
+    pub(super) store: Result<StoreConfig, E>,
+}
+
+pub(super) type Layouts = BTreeMap<String, Layout>;
+
+/// The layout that `text` means: one of `layouts`, a preset or a definition.
+pub(super) fn find_layout(layouts: &Layouts, text: &str) -> crate::Result<Layout> {
+    layouts.get(&text.trim().to_lowercase()).map_or_else(|| text.parse(), |layout| Ok(*layout))
+}
+
 impl Document {
-    pub(super) fn into_config(
-        self,
-        folder: &Path,
-        locate: &dyn Fn(Mistake) -> ConfigError,
-    ) -> Result<Config, Mistake> {
-        let mut config = Config::default();
+    pub(super) fn layouts(&self) -> Result<Layouts, Mistake> {
+        let mut layouts = Layouts::new();
         for (name, table) in &self.layouts {
-            if config.layout(name.get_ref()).is_ok() {
+            let layout = table.layout()?;
+            // A file may be older than a preset of the same name.
+            let known = find_layout(&layouts, name.get_ref());
+            if known.is_ok_and(|known| known.key() != layout.key()) {
                 return Err(mistake(name, format!("layout {name} is already defined")));
             }
-            let key = name.get_ref().trim().to_lowercase();
-            config.layouts.insert(key, table.layout()?);
+            layouts.insert(name.get_ref().trim().to_lowercase(), layout);
         }
+        Ok(layouts)
+    }
+
+    pub(super) fn generators<E>(
+        &self,
+        layouts: &Layouts,
+        folder: &Path,
+        locate: &dyn Fn(Mistake) -> E,
+    ) -> Result<BTreeMap<String, Entry<E>>, Mistake> {
+        let mut generators = BTreeMap::new();
         for (name, table) in &self.generators {
-            let written = table.as_written(&config, folder)?;
+            let written = table.as_written(layouts, folder)?;
             let node = table.node(name, &written).map_err(locate);
             let store = table.store_with_url(&written.store).map_err(locate);
-            config.generators.insert(name.get_ref().clone(), Entry { written, node, store });
+            generators.insert(name.get_ref().clone(), Entry { written, node, store });
         }
-        Ok(config)
+        Ok(generators)
     }
 }
 
@@ -104,8 +127,9 @@ impl LayoutTable {
 
 impl GeneratorTable {
     /// Checks all that the file itself says. The node is a stand-in if the file has none.
-    fn as_written(&self, config: &Config, folder: &Path) -> Result<GeneratorConfig, Mistake> {
-        let layout = read_optional(&self.layout, |text| config.layout(text))?.unwrap_or_default();
+    fn as_written(&self, layouts: &Layouts, folder: &Path) -> Result<GeneratorConfig, Mistake> {
+        let layout =
+            read_optional(&self.layout, |text| find_layout(layouts, text))?.unwrap_or_default();
         let node = read_optional(&self.node, |text| parse_node(text, &layout))?;
         let sequence_start = read_optional(&self.sequence_start, |text| {
             let start: Sequence = text.parse()?;
@@ -113,6 +137,7 @@ impl GeneratorTable {
         })?;
         let max_lead = read_optional(&self.max_lead, Rules::parse_max_lead)?;
         let max_wait = read_optional(&self.max_wait, |text| parse_duration("max_wait", text))?;
+        let grant_length = read_optional(&self.grant_length, Rules::parse_grant_length)?;
         let defaults = GeneratorConfig::new(node.unwrap_or(Node::Number(0)), self.store(folder)?);
         Ok(GeneratorConfig {
             layout,
@@ -121,6 +146,7 @@ impl GeneratorTable {
             on_rollback: read_optional(&self.on_rollback, str::parse)?.unwrap_or_default(),
             max_lead: max_lead.unwrap_or(defaults.max_lead),
             max_wait: max_wait.unwrap_or(defaults.max_wait),
+            grant_length: grant_length.unwrap_or(defaults.grant_length),
             ..defaults
         })
     }

@@ -29,7 +29,7 @@ impl FileStore {
         match candidates.find(|folder| folder.is_absolute()) {
             Some(folder) => Ok(folder.join("snowflake-id")),
             None => Err(Error::Store(
-                "there is no home folder to keep state in: name a state folder".to_owned(),
+                "there is no home folder to keep state in: name a state folder".into(),
             )),
         }
     }
@@ -37,7 +37,7 @@ impl FileStore {
     fn take_free_node(&mut self, scope: &Scope) -> Result<(MarkFile, Grant)> {
         // Fixed now, so that a later change of working directory does not change the store.
         self.folder = path::absolute(&self.folder)
-            .map_err(|error| Error::Store(format!("state folder {:?}: {error}", self.folder)))?;
+            .map_err(|error| Error::store(format!("state folder {:?}", self.folder), error))?;
         let folder = self.folder.join(scope.layout.to_string());
         for node in scope.nodes.clone() {
             if let Some(file) = MarkFile::try_lock(&folder, &format!("node-{node}"))? {

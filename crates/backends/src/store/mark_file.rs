@@ -3,9 +3,11 @@
 //! The line is far smaller than a disk sector, so a power cut leaves the old one or the new one.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
+use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::path::{Path, PathBuf};
+use std::thread;
+
+use same_file::Handle;
 
 use crate::{Error, Result, UnixTime};
 
@@ -16,7 +18,7 @@ const READ_LIMIT: u64 = 512;
 #[derive(Debug)]
 pub(super) struct MarkFile {
     path: PathBuf,
-    file: File,
+    file: Handle,
 }
 
 impl MarkFile {
@@ -30,28 +32,30 @@ impl MarkFile {
             }
             opened => opened,
         };
-        let file = file.map_err(|error| failed("open", &path, &error))?;
+        let file = file.map_err(|error| failed("open", &path, error))?;
         match file.try_lock() {
-            Ok(()) => Ok(Some(Self { path, file })),
+            Ok(()) => {
+                let file = Handle::from_file(file).map_err(|error| failed("open", &path, error))?;
+                Ok(Some(Self { path, file }))
+            }
             Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(failed("lock", &path, &error)),
+            Err(TryLockError::Error(error)) => Err(failed("lock", &path, error)),
         }
     }
 
     /// False once the file has been deleted or replaced: its lock then keeps nobody out.
     pub(super) fn is_in_place(&self) -> Result<bool> {
-        let identity = |metadata: fs::Metadata| (metadata.dev(), metadata.ino());
-        match (fs::metadata(&self.path), self.file.metadata()) {
-            (Ok(named), Ok(held)) => Ok(identity(named) == identity(held)),
-            (Err(error), _) if error.kind() == ErrorKind::NotFound => Ok(false),
-            (Err(error), _) | (_, Err(error)) => Err(failed("check", &self.path, &error)),
+        match Handle::from_path(&self.path) {
+            Ok(named) => Ok(named == self.file),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+            Err(error) => Err(failed("check", &self.path, error)),
         }
     }
 
     pub(super) fn read(&self) -> Result<UnixTime> {
         let mut bytes = Vec::new();
-        let read = (&self.file).take(READ_LIMIT).read_to_end(&mut bytes);
-        read.map_err(|error| failed("read", &self.path, &error))?;
+        let read = self.file.as_file().take(READ_LIMIT).read_to_end(&mut bytes);
+        read.map_err(|error| failed("read", &self.path, error))?;
         parse(&String::from_utf8_lossy(&bytes)).map_err(|cause| {
             Error::DamagedState(format!(
                 "{} {cause}. Use another node, or delete the file once the clock is past every ID \
@@ -62,40 +66,53 @@ impl MarkFile {
     }
 
     pub(super) fn write(&self, mark: UnixTime) -> Result<()> {
-        let written = self.file.write_all_at(line(mark).as_bytes(), 0);
-        written.map_err(|error| failed("write", &self.path, &error))
+        let mut file = self.file.as_file();
+        let written = file.rewind().and_then(|()| file.write_all(line(mark).as_bytes()));
+        written.map_err(|error| failed("write", &self.path, error))
     }
 
     pub(super) fn flush(&self) -> Result<()> {
-        let flushed = self.file.sync_data();
-        flushed.map_err(|error| failed("flush", &self.path, &error))
+        let flushed = self.file.as_file().sync_data();
+        flushed.map_err(|error| failed("flush", &self.path, error))
     }
 }
 
 impl Drop for MarkFile {
     fn drop(&mut self) {
         // Closing is not enough while a forked child still has the descriptor.
-        let _ = self.file.unlock();
+        let _ = self.file.as_file().unlock();
     }
 }
 
 /// The file appears whole or not at all, so an empty one is damaged, not new.
 fn create(folder: &Path, path: &Path) -> io::Result<()> {
     fs::create_dir_all(folder)?;
-    let mut draft = tempfile::Builder::new()
-        .permissions(fs::Permissions::from_mode(0o666))
-        .tempfile_in(folder)?;
+    // Made like any other file, so that the umask decides who may share the folder.
+    let mut draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
     draft.write_all(line(UnixTime::MIN).as_bytes())?;
     draft.as_file().sync_all()?;
     match draft.persist_noclobber(path) {
-        Err(lost) if lost.error.kind() != ErrorKind::AlreadyExists => return Err(lost.error),
-        _ => File::open(folder)?.sync_all()?,
+        Err(lost) if lost.error.kind() != ErrorKind::AlreadyExists => Err(lost.error),
+        // Windows cannot flush a folder.
+        _ if cfg!(windows) => Ok(()),
+        _ => flush_folders(folder),
     }
-    // Folders above may be new too. One that cannot be opened was not made here.
-    let mut parents = folder.ancestors().skip(1).flat_map(File::open);
-    parents.try_for_each(|parent| match parent.sync_all() {
+}
+
+/// Flushes `folder` and those above it, which may be new too: side by side, for a slow disk's sake.
+fn flush_folders(folder: &Path) -> io::Result<()> {
+    let flush_parent = |parent: File| match parent.sync_all() {
         Err(error) if error.kind() == ErrorKind::InvalidInput => Ok(()),
         flushed => flushed,
+    };
+    thread::scope(|scope| {
+        // One that cannot be opened was not made here.
+        let parents = folder.ancestors().skip(1).flat_map(File::open);
+        let start =
+            |parent| thread::Builder::new().spawn_scoped(scope, move || flush_parent(parent));
+        let flushes: Vec<_> = parents.map(start).collect::<io::Result<_>>()?;
+        File::open(folder)?.sync_all()?;
+        flushes.into_iter().try_for_each(|flush| flush.join().expect("a flush does not panic"))
     })
 }
 
@@ -117,6 +134,6 @@ fn parse(text: &str) -> Result<UnixTime, String> {
     }
 }
 
-fn failed(action: &str, path: &Path, error: &io::Error) -> Error {
-    Error::Store(format!("cannot {action} {}: {error}", path.display()))
+fn failed(action: &str, path: &Path, error: io::Error) -> Error {
+    Error::store(format!("cannot {action} {}", path.display()), error)
 }

@@ -2,9 +2,7 @@ mod file;
 mod mark_file;
 #[cfg(feature = "postgres")]
 mod postgres;
-mod volatile;
 
 pub use file::FileStore;
 #[cfg(feature = "postgres")]
 pub use postgres::{PostgresConfig, PostgresStore};
-pub use volatile::VolatileStore;

@@ -22,6 +22,7 @@ on_rollback = "WAIT(5 s)"
 max_lead = 0
 max_wait = "1m"
 state_dir = "state"
+grant_length = "2 min"
 "#;
 
 #[test]
@@ -36,6 +37,7 @@ fn a_file_sets_everything_however_it_was_saved() -> anyhow::Result<()> {
     expected.sequence_start = Sequence::RandomBelow(NonZeroU64::new(64).unwrap());
     expected.on_rollback = Rollback::Wait(SECOND * 5);
     (expected.max_lead, expected.max_wait) = (std::time::Duration::ZERO, SECOND * 60);
+    expected.grant_length = SECOND * 120;
 
     let path = host.folder.path().join("ids.toml");
     let dates =
@@ -70,6 +72,7 @@ fn a_mistake_is_reported_with_its_line() {
         ("max_lead = 0", "max_lead = \"-1s\"", 13, "zero or more"),
         ("max_wait = \"1m\"", "max_wait = \"1m", 14, ""),
         ("\"state\"", "\"~/state\"", 15, "not expanded"),
+        ("2 min", "0", 16, "from 1s to 1h"),
         ("state_dir", "store = \"volatile\"\nstate_dir", 16, "state_dir needs store = \"file\""),
     ] {
         let error = FULL.replace(good, bad).parse::<Config>().unwrap_err();

@@ -1,12 +1,9 @@
-use std::sync::mpsc::{self, Receiver};
 use std::thread;
-use std::time::Duration;
 
 use snowflake_id_backends::{
-    Attempt, Builder, CachedClock, Clock, Error, Generator, Grant, GrantRequest, Id, Layout,
-    Result, Scope, Sequence, SequenceStart, Store, SystemClock, UnixTime, VolatileStore,
+    Attempt, Builder, CachedClock, Clock, Error, Generator, Id, Layout, Sequence, SequenceStart,
+    SystemClock, VolatileStore,
 };
-use testbed::eventually;
 
 use crate::support::*;
 
@@ -170,58 +167,4 @@ fn an_idle_handle_tells_the_true_time_and_wastes_little() {
             assert_eq!(time_of(&generator, handle.next_id().unwrap()), host.clock.now());
         }
     }
-}
-
-/// A store of the user's own, which answers only when it is told what to say.
-struct Gated(Receiver<Result<()>>);
-
-impl Store for Gated {
-    fn grant(&mut self, _: &Scope, request: &GrantRequest) -> Result<Grant> {
-        self.0.recv().unwrap_or(Ok(()))?;
-        Ok(Grant::at_mark(1, UnixTime::MIN).extended(request))
-    }
-
-    fn release(&mut self, _: UnixTime) -> Result<()> {
-        Ok(())
-    }
-}
-
-#[test]
-fn a_hung_store_blocks_nobody_for_long() -> anyhow::Result<()> {
-    let (clock, (answers, gate)) = (Host::new().clock, mpsc::channel());
-    let limit = Duration::from_millis(500);
-    answers.send(Ok(()))?;
-    let generator = Builder::new(1, Gated(gate)).clock(clock.clone()).max_wait(limit).build()?;
-
-    clock.advance(SECOND * 2);
-    assert!(matches!(generator.try_next_id(), Ok(Attempt::Wait(_))));
-    assert_eq!(generator.next_id(), Err(Error::StoreTimeout { limit }));
-    assert_eq!(generator.try_next_id(), Err(Error::StoreTimeout { limit }));
-
-    drop(answers);
-    eventually("it recovers", || Ok(matches!(generator.try_next_id(), Ok(Attempt::Ready(_)))))
-}
-
-#[test]
-fn the_grant_is_renewed_early_and_off_the_callers_path() -> anyhow::Result<()> {
-    let (clock, (answers, gate)) = (Host::new().clock, mpsc::sync_channel(0));
-    let first = thread::spawn(move || answers.send(Ok(())).map(|()| answers));
-    let generator = Builder::new(1, Gated(gate)).clock(clock.clone()).build()?;
-    let answers = first.join().unwrap()?;
-    clock.advance(MILLISECOND * 600);
-    generator.next_id()?;
-    eventually("the store is asked", || Ok(answers.try_send(Ok(())).is_ok()))
-}
-
-#[test]
-fn a_wild_reading_that_gets_no_grant_leaves_no_trace() -> anyhow::Result<()> {
-    let (clock, (answers, gate)) = (Host::new().clock, mpsc::channel());
-    answers.send(Ok(()))?;
-    let generator = Builder::new(1, Gated(gate)).clock(clock.clone()).build()?;
-    clock.set(START + SECOND * 86_400);
-    answers.send(Err(Error::Store("down".into())))?;
-    assert_eq!(generator.next_id(), Err(Error::Store("down".into())));
-    clock.set(START);
-    assert_eq!(time_of(&generator, generator.next_id()?), START);
-    Ok(())
 }

@@ -31,7 +31,7 @@ proptest! {
     }
 
     #[test]
-    fn it_stays_in_the_layout_and_comes_back(key: [u8; 32], length in 2..=4_usize, value: u64, which in 0..11_usize) {
+    fn it_stays_in_the_layout_and_comes_back(key: [u8; 32], length in 2..=4_usize, value: u64, which in 0..=Layout::PRESETS.len()) {
         let cut_off_at_9999 = "timestamp:51,sequence:12;epoch=0".parse()?;
         let layout = Layout::PRESETS.get(which).map_or(cut_off_at_9999, |(_, layout)| *layout);
         let scrambler = Scrambler::new(&key[..length * 8], &layout)?;

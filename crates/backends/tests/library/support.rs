@@ -1,6 +1,9 @@
 use std::time::Duration;
 
-use snowflake_id_backends::{Builder, FileStore, Generator, Id, ManualClock, UnixTime};
+use snowflake_id_backends::{
+    Builder, FileStore, Generator, Grant, GrantRequest, Id, ManualClock, Result, Scope, Store,
+    UnixTime,
+};
 use tempfile::TempDir;
 
 pub(crate) const START: UnixTime = UnixTime::from_millis(1_767_225_600_000);
@@ -24,6 +27,19 @@ impl Host {
 
     pub(crate) fn builder(&self) -> Builder {
         self.on_real_clock().clock(self.clock.clone())
+    }
+}
+
+/// A store whose answers are those of a function.
+pub(crate) struct Scripted<F>(pub(crate) F);
+
+impl<F: FnMut(&GrantRequest) -> Result<Grant> + Send> Store for Scripted<F> {
+    fn grant(&mut self, _: &Scope, request: &GrantRequest) -> Result<Grant> {
+        self.0(request)
+    }
+
+    fn release(&mut self, _: UnixTime) -> Result<()> {
+        Ok(())
     }
 }
 

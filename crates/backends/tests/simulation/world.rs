@@ -6,10 +6,10 @@ use std::time::Duration;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
-use snowflake_id_backends::mint::{Block, Cursor, Minter, Reserve, Step};
 use snowflake_id_backends::{
     Clock, Error, Grant, GrantRequest, Id, Layout, Result, Rollback, Rules, SequenceStart, UnixTime,
 };
+use snowflake_id_core::mint::{Block, Cursor, Minter, Reserve, Step};
 
 use crate::clock::{HostClock, KERNEL_TICK, TrueTime};
 use crate::promises::{History, Promises, Readings};
@@ -108,6 +108,7 @@ impl World {
             on_rollback: Arc::new(policy),
             max_lead: Duration::from_millis(*[0, 3, 100, 2000].choose(&mut random).unwrap()),
             max_wait: MAX_WAIT,
+            ..Rules::default()
         };
         let clocks_are_healthy = random.random_bool(0.4);
         Self {
@@ -281,7 +282,7 @@ impl World {
             self.time
                 .pass(self.random.random_range(1..STORE_DELAY) / self.random.random_range(1..100));
             if self.random.random_bool(failure) {
-                return Err(Error::Store("the answer was lost".to_owned()));
+                return Err(Error::Store("the answer was lost".into()));
             }
             minter.accept(cursor, &grant)
         });

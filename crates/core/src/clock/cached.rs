@@ -1,3 +1,4 @@
+use std::sync::Once;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicI64};
 use std::thread;
@@ -51,7 +52,8 @@ fn start_ticker() {
     if TICKING.swap(true, Acquire) {
         return;
     }
-    fork::watch();
+    static WATCH: Once = Once::new();
+    WATCH.call_once(|| fork::in_each_child(forget_ticker));
     let ticker = thread::Builder::new().name("snowflake-clock".to_owned());
     // Without the thread every reading is exact, which is only slower.
     if ticker.spawn(tick_until_idle).is_err() {
@@ -69,7 +71,7 @@ fn tick_until_idle() {
     forget_ticker();
 }
 
-pub(crate) fn forget_ticker() {
+extern "C" fn forget_ticker() {
     TIME.store(OUT_OF_DATE, Relaxed);
     TICKING.store(false, Release);
 }

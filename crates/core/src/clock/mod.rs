@@ -1,12 +1,13 @@
 mod cached;
 mod manual;
+#[cfg_attr(not(unix), path = "portable.rs")]
+mod os;
 mod system;
 
 use std::sync::atomic::AtomicI64;
 use std::time::Duration;
 
 pub use cached::CachedClock;
-pub(crate) use cached::forget_ticker;
 pub use manual::ManualClock;
 pub use system::{CoarseClock, SystemClock};
 
@@ -24,7 +25,7 @@ pub trait Clock: Send + Sync {
 
     /// Time since a fixed point, from a clock that is never set.
     fn monotonic(&self) -> Duration {
-        system::monotonic()
+        os::monotonic()
     }
 
     /// Blocks for about `duration`.

@@ -12,11 +12,14 @@ pub struct LocalGenerator {
     reserve: Reserve,
 }
 
-impl LocalGenerator {
-    pub(super) fn new(generator: Generator) -> Self {
-        Self { generator, reserve: Reserve::default() }
+impl Generator {
+    /// A handle for one thread, which mints on this generator's node without contention.
+    pub fn local(&self) -> LocalGenerator {
+        LocalGenerator { generator: self.clone(), reserve: Reserve::default() }
     }
+}
 
+impl LocalGenerator {
     /// The next ID. It blocks only where [`Generator::next_id`] would.
     #[inline]
     pub fn next_id(&mut self) -> Result<Id> {

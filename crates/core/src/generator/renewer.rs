@@ -1,102 +1,22 @@
 //! The thread that owns a generator's store, so that no caller ever runs the store's I/O.
 
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::Shared;
+use tracing::{info, warn};
+
+use super::shared::Shared;
+use super::supply::Supply;
 use crate::{Error, Result, Scope, Store};
 
+const TARGET: &str = "snowflake_id";
 const FIRST_BACKOFF: Duration = Duration::from_millis(1);
 const LONGEST_BACKOFF: Duration = Duration::from_millis(100);
-/// An older failure says nothing about the store now.
-const FAILURE_LIFETIME: Duration = Duration::from_secs(1);
-/// A release that is not made costs the next holder only a short wait.
+/// A release that is not made only keeps the node out of use until its grant ends.
 const RELEASE_WAIT: Duration = Duration::from_secs(2);
-
-pub(super) struct Mailbox {
-    state: Mutex<State>,
-    changed: Condvar,
-    max_wait: Duration,
-}
-
-#[derive(Default)]
-struct State {
-    asked_at: Option<Instant>,
-    attempts: u64,
-    failure: Option<(Error, Instant)>,
-    closing: bool,
-    closed: bool,
-}
-
-impl Mailbox {
-    pub(super) fn new(max_wait: Duration) -> Self {
-        Self { state: Mutex::default(), changed: Condvar::new(), max_wait }
-    }
-
-    /// Asks for a renewal without waiting for it. Fails if the store is known to be failing.
-    pub(super) fn ask(&self) -> Result<()> {
-        let (state, asked_at) = self.post();
-        match &state.failure {
-            Some((error, at)) if at.elapsed() < FAILURE_LIFETIME => Err(error.clone()),
-            _ if asked_at.elapsed() > self.max_wait => Err(self.timeout()),
-            _ => Ok(()),
-        }
-    }
-
-    /// Waits for a renewal, and goes on asking while every node is taken.
-    pub(super) fn renew(&self, limit: Duration) -> Result<()> {
-        let started = Instant::now();
-        let mut on_timeout = self.timeout();
-        loop {
-            let (state, _) = self.post();
-            let before = state.attempts;
-            let left = limit.saturating_sub(started.elapsed());
-            let state = self.wait(state, left, |state| state.attempts > before);
-            match &state.failure {
-                _ if state.attempts == before => return Err(on_timeout),
-                Some((busy @ Error::NoFreeNode { .. }, _)) => on_timeout = busy.clone(),
-                Some((error, _)) => return Err(error.clone()),
-                None => return Ok(()),
-            }
-        }
-    }
-
-    fn timeout(&self) -> Error {
-        let limit = self.max_wait;
-        Error::StoreTimeout { limit }
-    }
-
-    fn post(&self) -> (MutexGuard<'_, State>, Instant) {
-        let mut state = self.lock();
-        let asked_at = *state.asked_at.get_or_insert_with(|| {
-            self.changed.notify_all();
-            Instant::now()
-        });
-        (state, asked_at)
-    }
-
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn update(&self, change: impl FnOnce(&mut State)) -> MutexGuard<'_, State> {
-        let mut state = self.lock();
-        change(&mut state);
-        self.changed.notify_all();
-        state
-    }
-
-    fn wait<'a>(
-        &self,
-        state: MutexGuard<'a, State>,
-        limit: Duration,
-        done: impl Fn(&State) -> bool,
-    ) -> MutexGuard<'a, State> {
-        let waited = self.changed.wait_timeout_while(state, limit, |s| !done(s));
-        waited.unwrap_or_else(PoisonError::into_inner).0
-    }
-}
 
 /// Stops the thread and releases the node when dropped.
 pub(super) struct Renewer(Arc<Shared>);
@@ -106,8 +26,8 @@ impl Renewer {
         let for_thread = Arc::clone(&shared);
         thread::Builder::new()
             .name("snowflake-store".to_owned())
-            .spawn(move || serve(&for_thread, store, &scope))
-            .map_err(|error| Error::Store(format!("cannot start its thread: {error}")))?;
+            .spawn(move || serve(&for_thread.supply, store, &scope))
+            .map_err(|error| Error::store("cannot start its thread", error))?;
         Ok(Self(shared))
     }
 }
@@ -115,39 +35,93 @@ impl Renewer {
 impl Drop for Renewer {
     fn drop(&mut self) {
         // A forked child has no such thread, and the grant is its parent's.
-        if self.0.process.is_current() {
-            let mailbox = &self.0.mailbox;
-            let state = mailbox.update(|state| state.closing = true);
-            drop(mailbox.wait(state, RELEASE_WAIT, |state| state.closed));
+        if self.0.check_process().is_ok() {
+            self.0.supply.close(RELEASE_WAIT);
         }
     }
 }
 
-fn serve(shared: &Shared, mut store: Box<dyn Store>, scope: &Scope) {
-    let (mailbox, minter, cursor) = (&shared.mailbox, &shared.minter, &shared.cursor);
-    let mut backoff = Duration::ZERO;
-    loop {
-        let state = mailbox.wait(mailbox.lock(), backoff, |state| state.closing);
-        let has_work = |state: &State| state.closing || state.asked_at.is_some();
-        if mailbox.wait(state, Duration::MAX, has_work).closing {
-            break;
+fn serve(supply: &Supply, store: Box<dyn Store>, scope: &Scope) {
+    let session = Session { supply, store, scope, node: None, last_delay: Duration::ZERO };
+    if let Err(panic) = catch_unwind(AssertUnwindSafe(|| session.run())) {
+        // What the store holds is now unknown, so it is not asked again.
+        let error = Error::Store(format!("it panicked: {}", message_of(&*panic)).into());
+        warn!(target: TARGET, layout = %scope.definition, %error, "the store is failing");
+        while supply.await_work(Duration::ZERO, None) {
+            supply.answer(Some(error.clone()));
         }
-        let outcome = minter
-            .request(cursor, &*shared.clock)
-            .and_then(|request| store.grant(scope, &request))
-            .and_then(|grant| minter.accept(cursor, &grant));
-        backoff = match outcome {
-            Ok(()) => Duration::ZERO,
-            Err(_) => (backoff * 2).clamp(FIRST_BACKOFF, LONGEST_BACKOFF),
-        };
-        drop(mailbox.update(|state| {
-            state.asked_at = None;
-            state.attempts += 1;
-            state.failure = outcome.err().map(|error| (error, Instant::now()));
-        }));
     }
-    // A failed release leaves the mark higher than it has to be, which is safe.
-    let _ = store.release(minter.unused_from(cursor));
-    drop(store);
-    drop(mailbox.update(|state| state.closed = true));
+    supply.confirm_closed();
+}
+
+fn message_of(panic: &(dyn Any + Send)) -> &str {
+    let formatted = panic.downcast_ref::<String>().map(String::as_str);
+    formatted.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message")
+}
+
+struct Session<'a> {
+    supply: &'a Supply,
+    store: Box<dyn Store>,
+    scope: &'a Scope,
+    node: Option<u64>,
+    last_delay: Duration,
+}
+
+impl Session<'_> {
+    fn run(mut self) {
+        let (supply, layout) = (self.supply, self.scope.definition);
+        let mut backoff = Duration::ZERO;
+        let mut is_failing = false;
+        while supply.await_work(backoff, self.store.idle_renewal()) {
+            let failure = self.renew().err();
+            backoff = match failure {
+                None => Duration::ZERO,
+                Some(_) => (backoff * 2).clamp(FIRST_BACKOFF, LONGEST_BACKOFF),
+            };
+            match &failure {
+                Some(Error::LeaseLost { node }) => {
+                    warn!(target: TARGET, %layout, node, "lease lost");
+                    continue;
+                }
+                Some(error) if !is_failing => {
+                    warn!(target: TARGET, %layout, %error, "the store is failing");
+                }
+                None if is_failing => info!(target: TARGET, %layout, "the store has recovered"),
+                _ => {}
+            }
+            is_failing = failure.is_some();
+            supply.answer(failure);
+        }
+        // A failed release leaves the mark higher than it has to be, which is safe.
+        match (self.store.release(supply.minter.unused_from(&supply.cursor)), self.node) {
+            (_, None) => {}
+            (Ok(()), Some(node)) => info!(target: TARGET, %layout, node, "lease released"),
+            (Err(error), Some(node)) => {
+                warn!(target: TARGET, %layout, node, %error, "lease not released");
+            }
+        }
+    }
+
+    fn renew(&mut self) -> Result<()> {
+        let (supply, layout) = (self.supply, &self.scope.definition);
+        let (request, asked) = (supply.request()?, supply.clock.monotonic());
+        let grant = self.store.grant(self.scope, &request).inspect_err(|error| {
+            if !matches!(error, Error::Store(_)) {
+                supply.forfeit();
+            }
+        })?;
+        // The lesser of two, so that a paused process or a new connection is not a slow store.
+        let delay = request.made_at.elapsed().min(supply.clock.monotonic().saturating_sub(asked));
+        supply.set_delay(delay.min(self.last_delay));
+        self.last_delay = delay;
+
+        supply.deliver(&grant, &request)?;
+        let node = grant.node;
+        match self.node.replace(node) {
+            None => info!(target: TARGET, %layout, node, "lease taken"),
+            Some(from) if from != node => info!(target: TARGET, %layout, from, node, "lease moved"),
+            Some(_) => {}
+        }
+        Ok(())
+    }
 }

@@ -6,9 +6,11 @@ mod serde;
 mod sqlx;
 mod text;
 
-use std::fmt;
-use std::num::IntErrorKind;
-use std::str::FromStr;
+use alloc::borrow::ToOwned;
+use alloc::format;
+use core::fmt;
+use core::num::IntErrorKind;
+use core::str::FromStr;
 
 pub use text::IdText;
 

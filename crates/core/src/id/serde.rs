@@ -1,4 +1,4 @@
-use std::fmt;
+use core::fmt;
 
 use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};

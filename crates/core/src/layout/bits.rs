@@ -27,9 +27,7 @@ impl Layout {
     /// All of `id`'s node fields, read as one number.
     #[inline]
     pub fn node(&self, id: Id) -> Result<u64> {
-        let bits = self.check(id)?.0 & mask(self.key.timestamp_shift.into());
-        let low = self.key.sequence_shift;
-        Ok(bits >> (low + self.key.sequence_bits) << low | bits & mask(low.into()))
+        Ok(self.node_of_bits(self.check(id)?.0 & mask(self.key.timestamp_shift.into())))
     }
 
     /// The sequence field of `id`.
@@ -65,6 +63,12 @@ impl Layout {
         node >> low << (low + self.key.sequence_bits) | node & mask(low.into())
     }
 
+    #[inline]
+    pub(crate) fn node_of_bits(&self, bits: u64) -> u64 {
+        let low = self.key.sequence_shift;
+        bits >> (low + self.key.sequence_bits) << low | bits & mask(low.into())
+    }
+
     /// A function from position to ID. It holds all that it needs, so that nothing has to be loaded
     /// between taking a position and returning its ID.
     #[inline]
@@ -76,6 +80,7 @@ impl Layout {
 
     /// The difference between consecutive IDs of one tick.
     #[inline]
+    #[cfg(feature = "std")]
     pub(crate) fn id_step(&self) -> u64 {
         1 << self.key.sequence_shift
     }

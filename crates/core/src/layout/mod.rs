@@ -6,8 +6,8 @@ mod server_nodes;
 mod syntax;
 mod ticks;
 
-use std::fmt;
-use std::time::Duration;
+use core::fmt;
+use core::time::Duration;
 
 pub use field::Field;
 use field::mask;

@@ -1,5 +1,9 @@
-use std::ops::RangeInclusive;
-use std::str::FromStr;
+use alloc::borrow::ToOwned;
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::ops::RangeInclusive;
+use core::str::FromStr;
 
 use super::bits::fit;
 use super::syntax::{items, within_limit};

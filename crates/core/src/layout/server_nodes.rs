@@ -1,7 +1,9 @@
 //! Which nodes a PostgreSQL server may mint as, and which are kept for writers with no node set.
 
-use std::ops::RangeInclusive;
-use std::str::FromStr;
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::ops::RangeInclusive;
+use core::str::FromStr;
 
 use super::syntax::{items, within_limit};
 use super::{Layout, Node};

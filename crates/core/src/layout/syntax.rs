@@ -1,8 +1,11 @@
 //! The one written form of a layout: `fields;epoch=TIME;tick=DURATION`, or a preset's name.
 
-use std::fmt;
-use std::str::FromStr;
-use std::time::Duration;
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::fmt;
+use core::str::FromStr;
+use core::time::Duration;
 
 use super::Layout;
 use crate::error::excerpt;

@@ -25,6 +25,7 @@ impl Layout {
     /// The first tick that starts at or after `at`.
     ///
     /// It is not cut off at the expiry: a layout with a wider timestamp may share the cursor.
+    #[cfg(feature = "std")]
     pub(crate) fn first_tick_from(&self, at: UnixTime) -> u64 {
         let elapsed = at.as_micros().saturating_sub(self.key.epoch_micros).max(0);
         let tick = (elapsed as u64).div_ceil(self.key.tick_micros as u64);
@@ -43,16 +44,19 @@ impl Layout {
     }
 
     #[inline]
+    #[cfg(feature = "std")]
     pub(crate) fn tick_of(&self, position: u64) -> u64 {
         position >> self.key.sequence_bits
     }
 
+    #[cfg(feature = "std")]
     pub(crate) fn time_of(&self, position: u64) -> UnixTime {
         self.tick_start(self.tick_of(position))
     }
 
     /// The layout's very last position is held back, so that `lower_bound` of a time past the
     /// expiry is above every minted ID even when the layout fills a `bigint`.
+    #[cfg(feature = "std")]
     pub(crate) fn end_position(&self) -> u64 {
         self.position(self.tick_count) - 1
     }

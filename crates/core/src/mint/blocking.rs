@@ -16,9 +16,20 @@ impl Minter {
         cursor: &Cursor,
         clock: &dyn Clock,
         count: u64,
+        renew: impl FnMut(Duration) -> Result<()>,
+    ) -> Result<Block> {
+        self.claim_since(None, cursor, clock, count, renew)
+    }
+
+    /// `started` is the monotonic time at which the caller began to wait, if it has.
+    pub(crate) fn claim_since(
+        &self,
+        mut started: Option<Duration>,
+        cursor: &Cursor,
+        clock: &dyn Clock,
+        count: u64,
         mut renew: impl FnMut(Duration) -> Result<()>,
     ) -> Result<Block> {
-        let mut started = None;
         let mut allowed_gap = None;
         loop {
             let pause = match self.try_claim(cursor, clock, count)? {

@@ -22,10 +22,10 @@ struct State {
     pace: Pace,
 }
 
-/// A generator's health.
+/// How a cursor stands to the clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Status {
+pub struct CursorStatus {
     /// How far the next ID's time is ahead of the clock.
     pub lead: Duration,
     /// How far the clock is behind a time already reached. Zero when the clock is healthy.
@@ -38,10 +38,10 @@ pub struct Status {
 
 impl Cursor {
     /// The health of this cursor, which mints in `layout`, at the time `now`.
-    pub fn status(&self, layout: &Layout, now: impl FnOnce() -> UnixTime) -> Status {
+    pub fn status(&self, layout: &Layout, now: impl FnOnce() -> UnixTime) -> CursorStatus {
         let (position, reached) = (self.position(), self.pace().reached());
         let now = now();
-        Status {
+        CursorStatus {
             lead: match position {
                 0 => Duration::ZERO,
                 _ => layout.time_of(position).since(now),

@@ -3,34 +3,36 @@
 use std::time::{Duration, Instant};
 
 use super::atomic::Ordering::{Acquire, Relaxed, Release};
+use super::judge::{PAST_CLOCK, PAST_CURSOR, gap_to_mark};
 use super::{Cursor, Minter};
 use crate::{Clock, Error, Grant, GrantRequest, Result, UnixTime};
-
-/// A grant ends this far past the clock. Measured from the cursor instead, quick restarts would
-/// add up.
-const PAST_CLOCK: Duration = Duration::from_secs(1);
-/// In a burst that has outrun that, a grant ends this far past the cursor.
-const PAST_CURSOR: Duration = Duration::from_millis(250);
 
 impl Minter {
     /// What to ask the store for.
     pub fn request(&self, cursor: &Cursor, clock: &dyn Clock) -> Result<GrantRequest> {
         let made_at = Instant::now();
-        let now = clock.recent().max(clock.now());
-        self.layout.tick_at(now)?;
-        let (now, next) = self.demand(cursor, now);
+        let clock = clock.recent().max(clock.now());
+        self.layout.tick_at(clock)?;
+        let (now, next) = self.demand(cursor, clock);
+        let length = self.rules.grant_length;
         Ok(GrantRequest {
             needed: next.max(now),
             until: (now + PAST_CLOCK).max(next + PAST_CURSOR),
             horizon: now + PAST_CLOCK + self.rules.max_lead,
             made_at,
+            clock,
+            outlast: if length > PAST_CLOCK { length } else { Duration::ZERO },
         })
     }
 
     /// Whether half of the grant is gone, so that renewing now keeps callers from waiting later.
     pub fn renewal_is_due(&self, cursor: &Cursor) -> bool {
+        self.renewal_is_due_in(Duration::ZERO, cursor)
+    }
+
+    pub(crate) fn renewal_is_due_in(&self, delay: Duration, cursor: &Cursor) -> bool {
         let (now, next) = self.demand(cursor, UnixTime::MIN);
-        self.granted_until() < (now + PAST_CLOCK / 2).max(next + PAST_CURSOR / 2)
+        self.granted_until() - delay < (now + PAST_CLOCK / 2).max(next + PAST_CURSOR / 2)
     }
 
     /// Starts minting in `grant`. Calls must not overlap each other; they may overlap minting.
@@ -56,8 +58,7 @@ impl Minter {
     /// How far behind a clock that reads `now` must be, at least, for a store to hold `mark`.
     /// Zero if a holder with a healthy clock could have left that mark.
     pub fn clock_gap_to(&self, mark: UnixTime, now: UnixTime) -> Duration {
-        let ahead = mark.since(now + self.rules.max_lead);
-        if ahead > PAST_CLOCK + PAST_CURSOR { ahead } else { Duration::ZERO }
+        gap_to_mark(mark, now, self.rules.max_lead)
     }
 
     /// The time from which nothing has been minted. Only meaningful once minting has stopped.
@@ -66,7 +67,11 @@ impl Minter {
         self.layout.time_of(last) + Duration::from_micros(1)
     }
 
-    pub(super) fn granted_until(&self) -> UnixTime {
+    pub(crate) fn node(&self) -> u64 {
+        self.layout.node_of_bits(self.node_bits.load(Relaxed))
+    }
+
+    pub(crate) fn granted_until(&self) -> UnixTime {
         UnixTime::from_micros(self.granted_until.load(Acquire))
     }
 

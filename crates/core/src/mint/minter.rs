@@ -3,12 +3,11 @@ use std::time::Duration;
 
 use super::atomic::Ordering::Acquire;
 use super::atomic::{AtomicI64, AtomicU64};
+use super::judge::{Judgement, Readings, judge};
 use super::window::Window;
 use super::{Block, Cursor};
 use crate::{Clock, Error, Id, Layout, Result, Rules, UnixTime, Verdict};
 
-/// Under long ticks, the slow path still gets to check the clock and the grant this often.
-const LONGEST_WINDOW: Duration = Duration::from_millis(10);
 /// The hot path wastes a position on meeting the limit, so it is kept out of tight spaces.
 const LEAST_ROOM: u64 = if cfg!(test) { 1 } else { 16 };
 
@@ -97,11 +96,13 @@ impl Minter {
     ) -> Result<Step> {
         let (layout, pace) = (&self.layout, cursor.pace());
         // The exact clock is read last, or a thread paused here would see a rollback.
-        let recent = clock.recent();
-        let (mut reached, lifted_to) = (pace.reached().max(recent), pace.lifted_to());
-        let now = clock.now();
-        layout.tick_at(now)?;
-        let tick = layout.tick_at(now.max(recent))?;
+        let seen = Readings {
+            recent: clock.recent(),
+            reached: pace.reached(),
+            lifted_to: pace.lifted_to(),
+            now: clock.now(),
+        };
+        let Judgement { tick, fresh, reached, gap } = judge(layout, self.rules.max_lead, &seen)?;
 
         // Nothing is recorded before this, so a wild reading that gets no grant leaves no trace.
         let grant_limit = layout.position(layout.first_tick_from(self.granted_until()));
@@ -109,34 +110,30 @@ impl Minter {
             return Ok(Step::NeedsGrant);
         }
 
-        if !self.clock_gap_to(lifted_to, now).is_zero() {
-            reached = reached.max(lifted_to - self.rules.max_lead);
-            pace.reach(reached);
-        }
-        let behind = layout.clamped_tick(now) < layout.clamped_tick(reached);
-        pace.record_behind(behind);
-        let paced = if behind {
-            let gap = reached.since(now);
-            match self.rules.on_rollback.on_rollback(gap) {
-                Verdict::Continue => pace.follow(reached, layout.time_of(cursor.position()), clock),
-                Verdict::Wait => {
-                    cursor.count_wait();
-                    return Ok(Step::Behind(gap));
+        pace.record_gap(gap);
+        let paced = match gap {
+            None => {
+                pace.record_reading(seen.now, clock);
+                seen.now
+            }
+            Some(gap) => {
+                pace.reach(reached);
+                match self.rules.on_rollback.on_rollback(gap) {
+                    Verdict::Continue => {
+                        pace.follow(reached, layout.time_of(cursor.position()), clock)
+                    }
+                    Verdict::Wait => {
+                        cursor.count_wait();
+                        return Ok(Step::Behind(gap));
+                    }
+                    Verdict::Fail => return Err(Error::ClockBehind { gap }),
                 }
-                Verdict::Fail => return Err(Error::ClockBehind { gap }),
             }
-        } else {
-            if now > pace.reached() {
-                pace.record_reading(now, clock);
-            }
-            now
         };
         self.enter_tick(cursor, tick)?;
 
         let lead_limit = layout.position(layout.clamped_tick(paced + lead) + 1);
         let limit = grant_limit.min(lead_limit).min(layout.end_position());
-        let fresh_until = layout.tick_start(tick + 1);
-        let fresh = recent..fresh_until.min(now.max(recent) + LONGEST_WINDOW);
         match self.take(cursor, count, limit, fresh) {
             Ok(block) => {
                 if limit.saturating_sub(cursor.position()) >= LEAST_ROOM {
@@ -151,7 +148,7 @@ impl Minter {
                 let wanted = layout.time_of(position);
                 if lead == self.rules.max_lead {
                     cursor.count_wait();
-                    if !behind && pace.clock_has_stopped(clock) {
+                    if gap.is_none() && pace.clock_has_stopped(clock) {
                         pace.follow(reached, wanted, clock);
                     }
                 }

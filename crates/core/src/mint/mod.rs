@@ -10,6 +10,7 @@ mod block;
 mod blocking;
 mod cursor;
 mod grants;
+mod judge;
 mod minter;
 #[cfg(test)]
 mod models;
@@ -18,7 +19,7 @@ mod reserve;
 mod window;
 
 pub use block::Block;
-pub use cursor::{Cursor, Status};
+pub use cursor::{Cursor, CursorStatus};
 pub use minter::{Minter, Step};
 pub use reserve::Reserve;
 

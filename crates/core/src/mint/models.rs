@@ -7,21 +7,7 @@ use std::time::Duration;
 use loom::thread;
 
 use super::{Block, Cursor, Minter, Reserve, Step};
-use crate::{Clock, Grant, Id, Layout, RollbackPolicy, Rules, SequenceStart, UnixTime, Verdict};
-
-struct Plain;
-
-impl SequenceStart for Plain {
-    fn first(&self, _: u64, _: u64) -> u64 {
-        0
-    }
-}
-
-impl RollbackPolicy for Plain {
-    fn on_rollback(&self, _: Duration) -> Verdict {
-        Verdict::Continue
-    }
-}
+use crate::{Clock, Grant, Id, Layout, Rules, UnixTime};
 
 /// A clock that stands at this millisecond.
 struct At(i64);
@@ -50,12 +36,7 @@ impl Model {
     /// Has taken `taken` IDs of millisecond 10, so the hot path is open.
     fn new(lead_millis: u64, first: Grant, taken: u64) -> Arc<Self> {
         let layout: Layout = "timestamp:20,node:2,sequence:2;epoch=0".parse().unwrap();
-        let rules = Rules {
-            sequence_start: Arc::new(Plain),
-            on_rollback: Arc::new(Plain),
-            max_lead: Duration::from_millis(lead_millis),
-            max_wait: Duration::ZERO,
-        };
+        let rules = Rules { max_lead: Duration::from_millis(lead_millis), ..Rules::default() };
         let model = Self { cursor: Cursor::default(), minter: Minter::new(layout, rules).unwrap() };
         model.accept(first);
         assert_eq!(model.batch(10, taken).len() as u64, taken);

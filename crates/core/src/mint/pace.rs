@@ -58,14 +58,24 @@ impl Pace {
     }
 
     pub(super) fn record_reading(&self, now: UnixTime, clock: &dyn Clock) {
-        let offset = now - clock.monotonic();
-        self.offset.store(offset.as_micros(), Relaxed);
-        self.reach(now);
+        if now > self.reached() {
+            let offset = now - clock.monotonic();
+            self.offset.store(offset.as_micros(), Relaxed);
+            self.reach(now);
+        }
     }
 
-    pub(super) fn record_behind(&self, behind: bool) {
-        if self.behind.load(Relaxed) != behind && !self.behind.swap(behind, Relaxed) && behind {
-            self.rollbacks.fetch_add(1, Relaxed);
+    pub(super) fn record_gap(&self, gap: Option<Duration>) {
+        let behind = gap.is_some();
+        if self.behind.load(Relaxed) == behind || self.behind.swap(behind, Relaxed) == behind {
+            return;
+        }
+        match gap {
+            Some(gap) => {
+                self.rollbacks.fetch_add(1, Relaxed);
+                tracing::warn!(target: "snowflake_id", ?gap, "the clock is behind");
+            }
+            None => tracing::info!(target: "snowflake_id", "the clock has caught up"),
         }
     }
 

@@ -1,50 +1,144 @@
-//! The lease table. Each change is one statement, so a paused client never holds a row lock.
-//!
-//! Uniqueness rests on the mark alone, from which each grant is cut. Holder and expiry only keep
-//! generators out of each other's way.
+//! The lease table's SQL. Each change is one statement, so a paused client never holds a row lock,
+//! and none depends on the session, so a pooler may stand in between.
 
-use std::collections::HashSet;
+use std::time::{Duration, Instant};
 
-use postgres::Client;
-use postgres::error::SqlState;
-use postgres::types::Type;
 use postgres_protocol::escape::escape_identifier;
+use tokio_postgres::error::SqlState;
+use tokio_postgres::types::{FromSqlOwned, Type};
 
-use super::Queried;
-use crate::{Error, Grant, GrantRequest, Scope, UnixTime};
+use super::connection::{Connection, Parameter, code_of, failure};
+use super::lease::{FORMAT, Lease, Row, SHORT_TERM};
+use crate::{Error, Result, Scope, UnixTime};
 
-const FORMAT: i16 = 1;
+/// Changes whenever another server answers, or the same one after a restart.
+const STARTED: &str =
+    "(pg_catalog.date_part('epoch', pg_catalog.pg_postmaster_start_time()) * 1e6)::bigint";
 
-/// The far bound frees leases that were written before the server's clock was set back.
-const HAS_EXPIRED: &str =
-    "lease.expires_at NOT BETWEEN pg_catalog.now() AND pg_catalog.now() + interval '6 s'";
-
-const TIMELINE: &str = "('x' || pg_catalog.left(\
-    pg_catalog.pg_walfile_name(pg_catalog.pg_current_wal_lsn()), 8))::bit(32)::bigint";
-
-/// A node, and the timeline on which it was claimed.
-#[derive(Clone, Copy)]
-pub(super) struct Lease {
-    pub(super) node: u64,
-    timeline: i64,
-}
-
-pub(super) struct LeaseTable<'a> {
-    client: &'a mut Client,
+pub(super) struct Table<'a> {
+    connection: &'a Connection,
     name: String,
     holder: i64,
 }
 
-impl<'a> LeaseTable<'a> {
-    pub(super) fn new(client: &'a mut Client, schema: &str, holder: i64) -> Self {
+/// What holds for one run of a server.
+#[derive(Clone, Copy)]
+pub(super) struct Server {
+    pub(super) started: i64,
+    /// Its timeline, or `started` if it hides that. Then a restart counts as a failover.
+    pub(super) timeline: i64,
+    /// How long before that instant the table first saw this timeline, if it came by failover.
+    failover: Option<(Duration, Instant)>,
+    pub(super) has_extension: bool,
+    shows_holders: bool,
+}
+
+impl Server {
+    pub(super) fn since_failover(&self) -> Option<Duration> {
+        self.failover.map(|(age, read_at)| age.saturating_add(read_at.elapsed()))
+    }
+}
+
+/// One look at a range.
+pub(super) struct Survey {
+    pub(super) started: i64,
+    pub(super) node_setting: String,
+    pub(super) edition_node: Option<u64>,
+    /// How many of the range's nodes are held, not counting the one that was asked about.
+    pub(super) held_by_others: u64,
+    /// Those that expire first come first.
+    pub(super) rows: Vec<Row>,
+}
+
+impl<'a> Table<'a> {
+    pub(super) fn new(connection: &'a Connection, schema: &str, holder: i64) -> Self {
         let name = format!("{}.snowflake_id_leases", escape_identifier(schema));
-        Self { client, name, holder }
+        Self { connection, name, holder }
     }
 
-    pub(super) fn create(&mut self) -> Result<(), postgres::Error> {
+    /// Reads the row of `only`, or all rows of the range. The table is created if it is missing.
+    pub(super) fn survey(
+        &self,
+        scope: &Scope,
+        only: Option<u64>,
+        outlast: Duration,
+    ) -> Result<Survey> {
+        // The far bound frees leases that were written before the server's clock was set back.
+        // The edition's function is run only if its owner could run code as this role anyway.
+        let statement = format!(
+            "WITH lease AS (
+                 SELECT node, format, mark, timeline, holder, expires_at, expires_at NOT BETWEEN
+                     pg_catalog.now() AND pg_catalog.now() + $5 * interval '1 s' AS has_expired
+                 FROM {table} WHERE layout = $1 AND node BETWEEN $2 AND $3)
+             SELECT {STARTED}, pg_catalog.current_setting('snowflake_id.node', true),
+                 EXISTS (
+                     SELECT FROM pg_catalog.pg_proc f, pg_catalog.pg_namespace s,
+                         pg_catalog.pg_database d, pg_catalog.pg_class t
+                     WHERE s.nspname = 'snowflake_id_state' AND f.pronamespace = s.oid
+                       AND f.proname = 'minting_node' AND d.datname = pg_catalog.current_database()
+                       AND t.oid = $6::pg_catalog.regclass
+                       AND (pg_catalog.pg_has_role(f.proowner, d.datdba, 'member')
+                            OR pg_catalog.pg_has_role(f.proowner, t.relowner, 'member'))),
+                 held, node, format, mark, timeline, holder, has_expired
+             FROM (SELECT pg_catalog.count(*) AS held FROM lease
+                   WHERE holder IS NOT NULL AND NOT has_expired AND node IS DISTINCT FROM $4) total
+             LEFT JOIN lease ON node = coalesce($4, node) ORDER BY expires_at",
+            table = self.name
+        );
+        let layout = scope.layout.to_string();
+        let parameters: &[Parameter] = &[
+            (&layout, Type::TEXT),
+            (&scope.nodes.start().cast_signed(), Type::INT8),
+            (&scope.nodes.end().cast_signed(), Type::INT8),
+            (&only.map(u64::cast_signed), Type::INT8),
+            (&(SHORT_TERM * 2 + outlast).as_secs_f64(), Type::FLOAT8),
+            (&self.name, Type::TEXT),
+        ];
+        let rows = match self.connection.query(&statement, parameters) {
+            Err(error) if code_of(&error) == Some(&SqlState::UNDEFINED_TABLE) => {
+                self.create().and_then(|()| self.connection.query(&statement, parameters))
+            }
+            rows => rows,
+        }?;
+        let edition_node: Option<i64> = match first(&rows, 2)? {
+            true => self.value("SELECT snowflake_id_state.minting_node($1)", &parameters[..1])?,
+            false => None,
+        };
+        Ok(Survey {
+            started: first(&rows, 0)?,
+            node_setting: first::<Option<String>>(&rows, 1)?.unwrap_or_default(),
+            edition_node: edition_node.map(i64::cast_unsigned),
+            held_by_others: first::<i64>(&rows, 3)?.cast_unsigned(),
+            rows: rows
+                .iter()
+                .filter_map(|row| self.read(row).transpose())
+                .collect::<Result<_>>()?,
+        })
+    }
+
+    fn read(&self, row: &tokio_postgres::Row) -> Result<Option<Row>> {
+        let Some(node) = get::<Option<i64>>(row, 4)? else { return Ok(None) };
+        let format = get(row, 5)?;
+        if !(1..=FORMAT).contains(&format) {
+            return Err(Error::DamagedState(format!(
+                "node {node} in {} has format {format}, and this release reads 1 to {FORMAT}",
+                self.name
+            )));
+        }
+        Ok(Some(Row {
+            node: node.cast_unsigned(),
+            format,
+            mark: UnixTime::from_micros(get(row, 6)?),
+            timeline: get(row, 7)?,
+            holder: get(row, 8)?,
+            has_expired: get(row, 9)?,
+        }))
+    }
+
+    fn create(&self) -> Result<()> {
         const LOST_THE_RACE: [SqlState; 3] =
             [SqlState::DUPLICATE_TABLE, SqlState::DUPLICATE_OBJECT, SqlState::UNIQUE_VIOLATION];
-        let created = self.client.batch_execute(&format!(
+        let created = self.connection.batch(&format!(
             "CREATE TABLE {} (
                  layout text NOT NULL,
                  node bigint NOT NULL,
@@ -54,140 +148,165 @@ impl<'a> LeaseTable<'a> {
                  timeline bigint NOT NULL,
                  holder bigint,
                  expires_at timestamptz NOT NULL,
+                 held_by text,
                  PRIMARY KEY (layout, node)
              )",
             self.name
         ));
         match created {
-            Err(error) if error.code().is_some_and(|c| LOST_THE_RACE.contains(c)) => Ok(()),
+            Err(error) if code_of(&error).is_some_and(|c| LOST_THE_RACE.contains(c)) => Ok(()),
             created => created,
         }
     }
 
-    /// Takes or renews a node, unless someone else holds it or the timeline has changed again.
-    ///
-    /// A new timeline means a failover, which may have lost grants or whole rows. The grant then
-    /// starts at the horizon, past anything that the old server can have handed out. That holds
-    /// because the horizon is worked out after the timeline was seen.
-    pub(super) fn claim(
-        &mut self,
+    /// Learns what there is to know about the server that was `started` then.
+    pub(super) fn meet(&self, started: i64, previous: Option<Server>) -> Result<Server> {
+        // A promotion shows in the first figure until its checkpoint ends, and then in the second.
+        const TIMELINE: &str = "SELECT greatest(
+            (pg_catalog.pg_control_recovery()).min_recovery_end_timeline,
+            (pg_catalog.pg_control_checkpoint()).timeline_id)::bigint";
+        const HAS_EXTENSION: &str = "SELECT EXISTS (
+            SELECT FROM pg_catalog.pg_available_extensions WHERE name = 'snowflake_id')";
+        let timeline = unless_refused(self.value::<i64>(TIMELINE, &[]))?;
+        let was_promoted = timeline.is_some_and(|timeline| timeline > 1);
+        let timeline = timeline.unwrap_or(started);
+        let is_successor = was_promoted || previous.is_some_and(|old| old.timeline != timeline);
+        Ok(Server {
+            started,
+            timeline,
+            failover: self.note_failover(timeline, is_successor)?.map(|age| (age, Instant::now())),
+            has_extension: unless_refused(self.value(HAS_EXTENSION, &[]))?.unwrap_or(true),
+            shows_holders: self.add_held_by()?,
+        })
+    }
+
+    /// How long ago the table first saw `timeline`, if writes may have been lost on the way to it.
+    /// A row of the layout `failover` keeps that time, so that it is counted once for all nodes.
+    fn note_failover(&self, timeline: i64, is_successor: bool) -> Result<Option<Duration>> {
+        let table = &self.name;
+        let note = format!(
+            "INSERT INTO {table} (layout, node, format, granted_from, mark, timeline, expires_at)
+             SELECT 'failover', $1, {FORMAT}, 0, 0, $1, least(pg_catalog.now(),
+                 (SELECT pg_catalog.min(expires_at) FROM {table} WHERE timeline = $1))
+             WHERE $2 OR EXISTS (SELECT FROM {table} WHERE timeline <> $1)
+             ON CONFLICT DO NOTHING"
+        );
+        let age = format!(
+            "SELECT (SELECT pg_catalog.date_part('epoch', pg_catalog.now())
+                            - pg_catalog.date_part('epoch', expires_at)
+                     FROM {table} WHERE layout = 'failover' AND node = $1)"
+        );
+        let parameters: &[Parameter] = &[(&timeline, Type::INT8), (&is_successor, Type::BOOL)];
+        self.connection.query(&note, parameters)?;
+        let seconds: Option<f64> = self.value(&age, &parameters[..1])?;
+        Ok(seconds.map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or_default()))
+    }
+
+    /// Whether the table has the column `held_by`, which one made by 0.1.0 lacks.
+    fn add_held_by(&self) -> Result<bool> {
+        let table = &self.name;
+        let look = self.connection.batch(&format!("SELECT held_by FROM {table} LIMIT 0"));
+        if unless_refused(look)?.is_some() {
+            return Ok(true);
+        }
+        // Every holder would queue behind a longer wait, such as one for pg_dump.
+        let added = unless_refused(self.connection.batch(&format!(
+            "SET LOCAL lock_timeout = 200; ALTER TABLE {table} ADD COLUMN IF NOT EXISTS held_by text"
+        )))?;
+        if added.is_none() {
+            tracing::warn!(
+                target: "snowflake_id",
+                "to see who holds each lease, run ALTER TABLE {table} ADD COLUMN held_by text"
+            );
+        }
+        Ok(added.is_some())
+    }
+
+    /// Writes `lease`, unless the server or the row, which was `seen`, has changed meanwhile.
+    pub(super) fn write(
+        &self,
+        server: &Server,
         layout: &str,
-        Lease { node, timeline }: Lease,
-        request: &GrantRequest,
-    ) -> Result<Option<Grant>, postgres::Error> {
-        let horizon = request.horizon + request.made_at.elapsed();
-        let start_if_new = if timeline > 1 { horizon } else { UnixTime::MIN };
+        lease: &Lease,
+        seen: Option<&Row>,
+    ) -> Result<bool> {
+        let (column, value, update) = match server.shows_holders {
+            true => (", held_by", ", $11", ", held_by = $11"),
+            false => ("", "", ""),
+        };
         let statement = format!(
             "INSERT INTO {} AS lease
-                 (layout, node, format, granted_from, mark, timeline, holder, expires_at)
-             SELECT $1, $2, {FORMAT}, $6, greatest($6, $4), $7, $3, pg_catalog.now() + interval '3 s'
+                 (layout, node, format, granted_from, mark, timeline, holder, expires_at{column})
+             SELECT $1, $2, {FORMAT}, $3, $4, $5, $6, pg_catalog.now() + $7 * interval '1 s'{value}
              FROM pg_catalog.set_config('synchronous_commit', 'on', true)
-             WHERE {TIMELINE} = $7
+             WHERE {STARTED} = $8
              ON CONFLICT (layout, node) DO UPDATE SET
-                 granted_from = CASE
-                     WHEN lease.timeline <> excluded.timeline THEN greatest(lease.mark, $5)
-                     WHEN lease.holder = $3 THEN lease.granted_from
-                     ELSE lease.mark END,
-                 mark = greatest(lease.mark, $4,
-                                 CASE WHEN lease.timeline <> excluded.timeline THEN $5 END),
-                 timeline = excluded.timeline,
-                 holder = $3,
-                 expires_at = excluded.expires_at
-             WHERE lease.format = {FORMAT}
-               AND (lease.holder IS NULL OR lease.holder = $3 OR {HAS_EXPIRED})
-             RETURNING granted_from, mark",
+                 format = {FORMAT}, granted_from = $3, mark = $4, timeline = $5, holder = $6,
+                 expires_at = excluded.expires_at{update}
+             WHERE lease.mark = $9 AND lease.holder IS NOT DISTINCT FROM $10
+             RETURNING true",
             self.name
         );
-        let row = self.client.query_typed_opt(
+        let host = whoami::hostname().unwrap_or_default();
+        let written = self.connection.query(
             &statement,
             &[
                 (&layout, Type::TEXT),
-                (&node.cast_signed(), Type::INT8),
+                (&lease.grant.node.cast_signed(), Type::INT8),
+                (&lease.grant.start.as_micros(), Type::INT8),
+                (&lease.mark.as_micros(), Type::INT8),
+                (&lease.timeline, Type::INT8),
                 (&self.holder, Type::INT8),
-                (&request.until.as_micros(), Type::INT8),
-                (&horizon.as_micros(), Type::INT8),
-                (&start_if_new.as_micros(), Type::INT8),
-                (&timeline, Type::INT8),
+                (&lease.term.as_secs_f64(), Type::FLOAT8),
+                (&server.started, Type::INT8),
+                (&seen.map(|row| row.mark.as_micros()), Type::INT8),
+                (&seen.and_then(|row| row.holder), Type::INT8),
+                (&format!("{host}, process {}", std::process::id()), Type::TEXT),
             ],
         )?;
-        let Some(row) = row else { return Ok(None) };
-        Ok(Some(Grant {
-            node,
-            start: UnixTime::from_micros(row.try_get(0)?),
-            end: UnixTime::from_micros(row.try_get(1)?),
-        }))
+        Ok(!written.is_empty())
     }
 
-    /// Tries its own and released nodes, then unused ones, and only then those whose holder has gone quiet.
-    pub(super) fn claim_any(
-        &mut self,
-        layout: &str,
-        scope: &Scope,
-        request: &GrantRequest,
-    ) -> Queried<(Lease, Grant)> {
-        let timeline =
-            self.client.query_typed_one(&format!("SELECT {TIMELINE}"), &[])?.try_get(0)?;
+    /// Frees the node if its row still shows `lease`.
+    pub(super) fn release(&self, layout: &str, lease: &Lease, mark: UnixTime) -> Result<bool> {
         let statement = format!(
-            "SELECT node, format, coalesce(holder = $4, true), {HAS_EXPIRED} FROM {} AS lease
-             WHERE layout = $1 AND node BETWEEN $2 AND $3 ORDER BY holder IS DISTINCT FROM $4, expires_at",
+            "UPDATE {} SET holder = NULL, mark = $5, expires_at = pg_catalog.now()
+             WHERE layout = $1 AND node = $2 AND holder = $3 AND mark = $4 RETURNING true",
             self.name
         );
-        let rows = self.client.query_typed(
+        let released = self.connection.query(
             &statement,
             &[
                 (&layout, Type::TEXT),
-                (&scope.nodes.start().cast_signed(), Type::INT8),
-                (&scope.nodes.end().cast_signed(), Type::INT8),
+                (&lease.grant.node.cast_signed(), Type::INT8),
                 (&self.holder, Type::INT8),
+                (&lease.mark.as_micros(), Type::INT8),
+                (&mark.as_micros(), Type::INT8),
             ],
         )?;
-        let (mut known, mut released, mut expired) = (HashSet::new(), Vec::new(), Vec::new());
-        for row in rows {
-            let node = row.try_get::<_, i64>(0)?.cast_unsigned();
-            let format: i16 = row.try_get(1)?;
-            if format != FORMAT {
-                return Ok(Err(Error::DamagedState(format!(
-                    "node {node} in {} has format {format}, and this release reads format {FORMAT}",
-                    self.name
-                ))));
-            }
-            known.insert(node);
-            if row.try_get(2)? {
-                released.push(node);
-            } else if row.try_get(3)? {
-                expired.push(node);
-            }
-        }
-        let unused = scope.nodes.clone().filter(|node| !known.contains(node));
-        for node in released.into_iter().chain(unused).chain(expired) {
-            let lease = Lease { node, timeline };
-            if let Some(grant) = self.claim(layout, lease, request)? {
-                return Ok(Ok((lease, grant)));
-            }
-        }
-        Ok(Err(scope.no_free_node()))
+        Ok(!released.is_empty())
     }
 
-    pub(super) fn release(
-        &mut self,
-        layout: &str,
-        node: u64,
-        unused_from: UnixTime,
-    ) -> Result<(), postgres::Error> {
-        let statement = format!(
-            "UPDATE {} SET holder = NULL, mark = greatest(granted_from, least(mark, $4))
-             WHERE layout = $1 AND node = $2 AND holder = $3",
-            self.name
-        );
-        self.client.execute_typed(
-            &statement,
-            &[
-                (&layout, Type::TEXT),
-                (&node.cast_signed(), Type::INT8),
-                (&self.holder, Type::INT8),
-                (&unused_from.as_micros(), Type::INT8),
-            ],
-        )?;
-        Ok(())
+    fn value<T: FromSqlOwned>(&self, query: &str, parameters: &[Parameter]) -> Result<T> {
+        first(&self.connection.query(query, parameters)?, 0)
     }
+}
+
+/// `None` if the server has answered that it will not or cannot do this.
+fn unless_refused<T>(outcome: Result<T>) -> Result<Option<T>> {
+    // The classes of missing rights or objects, of missing features, and of locks and states.
+    let is_refusal =
+        |code: &SqlState| ["42", "0A", "55"].iter().any(|c| code.code().starts_with(c));
+    match outcome {
+        Err(error) if code_of(&error).is_some_and(is_refusal) => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+fn first<T: FromSqlOwned>(rows: &[tokio_postgres::Row], column: usize) -> Result<T> {
+    get(rows.first().ok_or_else(|| Error::Store("lease server: no row".into()))?, column)
+}
+
+fn get<T: FromSqlOwned>(row: &tokio_postgres::Row, column: usize) -> Result<T> {
+    row.try_get(column).map_err(failure)
 }

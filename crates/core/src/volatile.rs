@@ -1,6 +1,7 @@
 use std::collections::HashMap;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
+use crate::fork::Process;
 use crate::{Error, Grant, GrantRequest, LayoutKey, Result, Scope, Store, UnixTime};
 
 enum Entry {
@@ -28,10 +29,10 @@ impl VolatileStore {
 }
 
 fn entries() -> Result<MutexGuard<'static, Entries>> {
-    static ENTRIES: LazyLock<(u32, Mutex<Entries>)> =
-        LazyLock::new(|| (std::process::id(), Mutex::default()));
+    static ENTRIES: LazyLock<(Process, Mutex<Entries>)> =
+        LazyLock::new(|| (Process::current(), Mutex::default()));
     let (owner, entries) = &*ENTRIES;
-    if *owner != std::process::id() {
+    if !owner.is_current() {
         return Err(Error::Forked);
     }
     Ok(entries.lock().unwrap_or_else(PoisonError::into_inner))
