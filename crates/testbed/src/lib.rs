@@ -5,6 +5,7 @@ mod cluster;
 mod fake_clock;
 mod installation;
 mod plain_sql;
+mod pooler;
 mod process;
 mod sql;
 
@@ -12,6 +13,7 @@ pub use cluster::{Cluster, Options};
 pub use fake_clock::FakeClock;
 pub use installation::Installation;
 pub use plain_sql::{COMMAND_VARIABLE, install_plain_sql, plain_sql};
+pub use pooler::Pooler;
 pub use process::{
     eventually, is_root, output, peak_memory, signal, supervised, unprivileged, unprivileged_folder,
 };

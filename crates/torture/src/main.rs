@@ -53,6 +53,7 @@ enum Round {
     PlainSql,
     FileFleet,
     PostgresFleet,
+    Outages,
 }
 
 fn main() -> Result<()> {
@@ -75,6 +76,7 @@ fn main() -> Result<()> {
             Round::PlainSql => plain_sql::round(faults, &mut random, &mut tally),
             Round::FileFleet => fleet::round(false, faults, &mut random, &mut tally),
             Round::PostgresFleet => fleet::round(true, faults, &mut random, &mut tally),
+            Round::Outages => fleet::outages::round(faults, &mut tally),
         };
         outcome.with_context(|| format!("{round:?} round, seed {seed}"))?;
         println!("{round:?} round done: {}", tally.progress());

@@ -30,3 +30,8 @@ fn thirty_two_processes_share_eight_nodes_on_the_file_store() -> Result<()> {
 fn thirty_two_processes_share_eight_nodes_on_postgresql() -> Result<()> {
     torture("--only postgres-fleet --faults 60")
 }
+
+#[test]
+fn services_and_their_copies_mint_through_twenty_seconds_without_the_lease_server() -> Result<()> {
+    torture("--only outages --faults 2")
+}

@@ -1,9 +1,12 @@
 //! A round against the library: 32 processes that lease from 8 nodes.
 
+mod lease_server;
 mod member;
+mod mortal;
+pub(crate) mod outages;
 pub(crate) mod worker;
 
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
@@ -12,11 +15,12 @@ use std::time::Duration;
 use std::{env, fs, mem, thread};
 
 use anyhow::{Context, Result};
+use lease_server::LeaseServer;
 use member::Member;
 use rand::RngExt;
 use rand::seq::IteratorRandom;
 use tempfile::TempDir;
-use testbed::{Cluster, FakeClock, Options, eventually, unprivileged_folder};
+use testbed::{FakeClock, eventually, unprivileged_folder};
 
 use crate::chance::{Random, schedule, wrong_time};
 use crate::ledger::Ledger;
@@ -38,7 +42,7 @@ enum Fault {
 
 struct Fleet<'a> {
     folder: TempDir,
-    lease_server: Option<Cluster>,
+    lease_server: Option<LeaseServer>,
     /// Set in the second half.
     clock: Option<FakeClock>,
     members: Vec<Member>,
@@ -67,8 +71,7 @@ pub(crate) fn round(
     let mut kinds =
         vec![(Fault::Kill, 16), (Fault::Pause, 12), (Fault::Stop, 8), (Fault::Outage, 2)];
     if on_postgres {
-        let settings = "synchronous_commit = off\nwal_writer_delay = 10s".to_owned();
-        fleet.serve_leases_from(Cluster::new(&Options { settings, fake_clock: false })?)?;
+        fleet.lease_server = Some(LeaseServer::start(fleet.path("server"))?);
         kinds.push((Fault::Failover, 1));
     }
     fleet.run(&kinds, faults / 2, tally)?;
@@ -87,23 +90,15 @@ impl Fleet<'_> {
         self.folder.path().join(name)
     }
 
-    /// The workers' connection string names a link, which stands in for a failover's new address.
-    fn serve_leases_from(&mut self, server: Cluster) -> Result<()> {
-        symlink(server.folder(), self.path("next-server"))?;
-        fs::rename(self.path("next-server"), self.path("server"))?;
-        self.lease_server = Some(server);
-        Ok(())
-    }
-
     fn hire(&mut self) -> Result<()> {
         let mut command = Command::new(self.path("worker"));
-        command.arg("worker").arg(match self.lease_server {
-            Some(_) => {
-                format!("host={} user=postgres sslmode=disable", self.path("server").display())
-            }
+        command.arg("worker").arg(match &self.lease_server {
+            Some(server) => server.url(),
             None => self.path("state").display().to_string(),
         });
         command.arg(if self.clock.is_some() { "continue" } else { "fail" });
+        // Long grants would keep crashed nodes resting, and put IDs ahead after a failover.
+        command.arg(if self.clock.is_some() { "4" } else { "1" });
         command.arg(self.random.random_range(0..6).to_string());
         if let Some(clock) = &self.clock {
             clock.apply(&mut command);
@@ -164,31 +159,29 @@ impl Fleet<'_> {
         self.hire()
     }
 
-    /// Sometimes for longer than a grant lasts.
-    fn linger(&mut self) {
-        thread::sleep(Duration::from_millis(self.random.random_range(0..1500)));
+    /// Sometimes longer than a short grant lasts.
+    fn some_time(&mut self) -> Duration {
+        Duration::from_millis(self.random.random_range(0..1500))
     }
 
     fn outage(&mut self) -> Result<&'static str> {
-        let Some(mut server) = self.lease_server.take() else {
+        let length = self.some_time();
+        let Some(server) = &mut self.lease_server else {
             let state = self.path("state");
             fs::set_permissions(&state, fs::Permissions::from_mode(0o000))?;
-            self.linger();
+            thread::sleep(length);
             fs::set_permissions(&state, fs::Permissions::from_mode(0o700))?;
             return Ok("unwritable state folder");
         };
-        server.crash()?;
-        self.linger();
-        self.lease_server.insert(server).start()?;
+        server.cluster.crash()?;
+        thread::sleep(length);
+        server.cluster.start()?;
         Ok("kill -9 of the lease server")
     }
 
     fn fail_over(&mut self) -> Result<()> {
-        let mut primary = self.lease_server.take().context("no lease server")?;
-        let standby = primary.standby()?;
-        standby.promote()?;
-        self.linger();
-        primary.crash()?;
-        self.serve_leases_from(standby)
+        let lag = self.some_time();
+        let server = self.lease_server.as_mut().context("no lease server")?;
+        server.fail_over(|| thread::sleep(lag), || {})
     }
 }

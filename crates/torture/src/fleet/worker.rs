@@ -18,6 +18,7 @@ pub(crate) struct Arguments {
     /// A state folder, or a connection string.
     store: String,
     on_rollback: Rollback,
+    grant_seconds: u64,
     /// Decides the clock and the size of batches.
     style: usize,
 }
@@ -55,6 +56,7 @@ fn build(arguments: &Arguments) -> Result<Generator, Error> {
         false => Builder::new(NODES, PostgresStore::new(&arguments.store)),
     };
     let builder = if arguments.style % 2 == 1 { builder.clock(CachedClock) } else { builder };
+    let builder = builder.grant_length(Duration::from_secs(arguments.grant_seconds));
     builder.on_rollback(arguments.on_rollback).max_wait(Duration::from_secs(2)).build()
 }
 
