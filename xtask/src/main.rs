@@ -11,6 +11,7 @@ mod servers;
 mod shell;
 mod simulate;
 mod system;
+mod targets;
 mod test;
 mod torture;
 
@@ -48,6 +49,8 @@ enum Task {
     Simulate(simulate::Arguments),
     /// Remove each safeguard in turn, and check that a test fails
     Mutants,
+    /// Compile the library for Windows, macOS and wasm32, and without std
+    Targets,
     /// Install what is missing, and print the path of each pg_config
     Setup(Selection),
 }
@@ -63,6 +66,7 @@ fn run(task: Task) -> Result<()> {
         Task::Torture(arguments) => torture::run(&arguments),
         Task::Simulate(arguments) => simulate::run(&arguments),
         Task::Mutants => mutants::run(),
+        Task::Targets => targets::run(),
         Task::Setup(selection) => {
             system::require(&[system::FAKETIME, system::OPENSSL])?;
             for installation in selection.installations()? {
