@@ -13,8 +13,8 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
-    let mut command =
-        cargo("test --release --package snowflake-id-backends --test simulation -- --nocapture");
+    let packages = "--package snowflake-id-backends --package server-state";
+    let mut command = cargo(&format!("test --release {packages} --test simulation -- --nocapture"));
     command.env("SIMULATION_FIRST_SEED", arguments.first.to_string());
     shell::run(command.env("SIMULATION_SEEDS", arguments.seeds.to_string()))
 }

@@ -1,0 +1,23 @@
+//! A deterministic simulation of servers and their copies: the real state machine, minters and
+//! cursors on simulated disks and clocks, under faults drawn from a seed.
+
+mod connection;
+mod server;
+mod world;
+
+use std::env;
+
+#[test]
+fn no_seed_of_servers_breaks_a_promise() {
+    let number = |name, default| env::var(name).map_or(default, |text| text.parse().unwrap());
+    let (first, count): (u64, u64) =
+        (number("SIMULATION_FIRST_SEED", 0), number("SIMULATION_SEEDS", 1000));
+    let run = |seed: u64| {
+        std::panic::catch_unwind(|| world::run(seed)).unwrap_or_else(|_| {
+            panic!("seed {seed} failed: cargo xtask simulate --first {seed} --seeds 1")
+        })
+    };
+    let ids: u64 = (first..first + count).map(run).sum();
+    println!("{count} seeds of servers, {ids} IDs, no broken promise");
+    assert!(count < 100 || ids > count * 100, "too few IDs were minted to show anything");
+}
