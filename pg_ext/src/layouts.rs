@@ -11,10 +11,9 @@ pub(crate) fn stored(bytes: &[u8]) -> Result<Layout> {
 }
 
 /// Reads what a user wrote, which may also be a name from `snowflake_create_layout`.
-pub(crate) fn resolve(bytes: &[u8]) -> Result<Layout> {
+pub(crate) fn resolve(text: &str) -> Result<Layout> {
     const LOOK_UP: &std::ffi::CStr = c"SELECT definition FROM snowflake_id_state.layouts \
                                        WHERE name OPERATOR(pg_catalog.=) $1";
-    let text = String::from_utf8_lossy(bytes);
     match text.parse() {
         Err(unknown @ Error::UnknownLayout(_)) if text.is_ascii() => {
             let found = query::strings(LOOK_UP, &text.trim().to_ascii_lowercase());

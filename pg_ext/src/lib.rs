@@ -16,10 +16,14 @@ const STATE_SCHEMA: &std::ffi::CStr = c"snowflake_id_state";
 
 // The install script, in order. `cargo xtask` reads this list too.
 extension_sql_file!("../sql/install/state.sql", name = "state");
-extension_sql_file!("../sql/install/layouts.sql", name = "layouts", requires = ["state"]);
-extension_sql_file!("../sql/install/mint.sql", name = "mint", requires = ["layouts"]);
-extension_sql_file!("../sql/install/compute.sql", name = "compute", requires = ["mint"]);
-extension_sql_file!("../sql/install/admin.sql", name = "admin", requires = ["compute"]);
+extension_sql_file!("../sql/install/nodes.sql", name = "nodes", requires = ["state"]);
+extension_sql_file!("../sql/install/layouts.sql", name = "layouts", requires = ["nodes"]);
+extension_sql_file!("../sql/install/layout_equality.sql", name = "equal", requires = ["layouts"]);
+extension_sql_file!("../sql/install/mint.sql", name = "mint", requires = ["equal"]);
+extension_sql_file!("../sql/install/mint_as_node.sql", name = "as_node", requires = ["mint"]);
+extension_sql_file!("../sql/install/compute.sql", name = "compute", requires = ["as_node"]);
+extension_sql_file!("../sql/install/status.sql", name = "status", requires = ["compute"]);
+extension_sql_file!("../sql/install/admin.sql", name = "admin", requires = ["status"]);
 extension_sql_file!("../sql/install/convert_columns.sql", name = "columns", requires = ["admin"]);
 extension_sql_file!(
     "../sql/install/convert_dependents.sql",
@@ -33,10 +37,11 @@ extension_sql_file!("../sql/install/convert_suspects.sql", name = "guess", requi
 extension_sql_file!("../sql/install/convert.sql", name = "convert", requires = ["guess"]);
 extension_sql_file!("../sql/install/partitions_plan.sql", name = "spans", requires = ["convert"]);
 extension_sql_file!("../sql/install/partitions.sql", name = "partitions", requires = ["spans"]);
+extension_sql_file!("../sql/install/plain_privileges.sql", name = "acl", requires = ["partitions"]);
 extension_sql_file!("../sql/install/privileges.sql", name = "privileges", finalize);
 
 #[pg_guard]
 extern "C-unwind" fn _PG_init() {
     settings::define();
-    mint::reserve_shared_memory();
+    postgres::shared_memory::reserve_if_preloading();
 }

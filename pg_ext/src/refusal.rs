@@ -64,3 +64,20 @@ impl From<Error> for Refusal {
         Self::new(code, error, hint)
     }
 }
+
+impl From<server_state::Refusal> for Refusal {
+    fn from(refusal: server_state::Refusal) -> Self {
+        use server_state::Refusal::*;
+        let hint = match refusal {
+            Retired { .. } => "Use another node. The server's comes from snowflake_id.node.",
+            NodeWasUsed { .. } => {
+                "Set snowflake_id.node to a node never used here and, without reloading, call \
+                 snowflake_reset() again."
+            }
+            NodeCannotChange { .. } => "IDs stay unique and increasing as they are.",
+            NotUpgraded => "Run ALTER EXTENSION snowflake_id UPDATE.",
+            LaterFormat(_) => "Install the later release again.",
+        };
+        Self::new(Code::ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, refusal, hint)
+    }
+}

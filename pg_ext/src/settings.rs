@@ -1,17 +1,27 @@
 //! The four `snowflake_id.*` settings.
 
+use std::cell::Cell;
 use std::ffi::CStr;
 use std::sync::Arc;
 
 use pgrx::PgSqlErrorCode;
+use server_state::Nodes;
 use snowflake_id_backends::{
-    Error, Layout, Node, Rollback, Rules, Sequence, SequenceStart, default_rules,
+    Layout, Rollback, Rules, Sequence, SequenceStart, ServerNodes, default_rules,
 };
 
-use crate::mint;
 use crate::postgres::backend::PerBackend;
 use crate::postgres::guc::{self, Setting, Value};
 use crate::refusal::{Refusal, Result};
+use crate::{layouts, postgres::query};
+
+static RELOADS: PerBackend<Cell<u64>> = PerBackend(Cell::new(0));
+
+/// Grows whenever this connection may have taken up a new value.
+#[inline]
+pub(crate) fn reloads() -> u64 {
+    RELOADS.get()
+}
 
 /// Declares a setting. Blank text means its default.
 macro_rules! setting {
@@ -31,8 +41,8 @@ macro_rules! setting {
                 $parse(text).map_err(|error| Refusal::from(error).with_hint(Self::HINT))
             }
 
-            fn get() -> Result<$value> {
-                Self::parse(&Self::value().get().ok_or_else(|| overridden($name))?)
+            fn text() -> Result<String> {
+                Self::value().get().ok_or_else(|| overridden($name))
             }
         }
 
@@ -46,16 +56,16 @@ macro_rules! setting {
             }
 
             fn changed() {
-                mint::settings_changed();
+                RELOADS.update(|count| count + 1);
             }
         }
     };
 }
 
 setting!(
-    NodeSetting -> Option<Node>, c"snowflake_id.node" = c"", parse_node,
-    c"This server's node: a number, or fields such as datacenter=1,worker=3.",
-    "Set snowflake_id.node in the server's configuration to a node of the layout, and reload."
+    NodeSetting -> ServerNodes, c"snowflake_id.node" = c"", str::parse,
+    c"This server's node, or a range to choose it from, and then exceptions: 35; js53: 3.",
+    "Give snowflake_id.node a node for each layout, as in '35; js53: 3', or remove it, and reload."
 );
 setting!(
     OnRollback -> Rollback, c"snowflake_id.on_rollback" = c"continue", str::parse,
@@ -81,34 +91,50 @@ pub(crate) fn define() {
     guc::reserve_prefix(c"snowflake_id");
 }
 
-/// This server's node in `layout`, or `None` if no node is configured.
-pub(crate) fn node(layout: &Layout) -> Result<Option<u64>> {
-    let resolved = NodeSetting::get()?.map(|node| node.resolve(layout)).transpose();
-    let nodes = resolved.map_err(|error| Refusal::from(error).with_hint(NodeSetting::HINT))?;
-    Ok(nodes.map(|nodes| *nodes.start()))
+/// This connection's value of the node setting, if it is a good one.
+pub(crate) fn node_text() -> Result<String> {
+    good_node_text(NodeSetting::text()?)
+}
+
+/// What the node setting will be after the next reload.
+pub(crate) fn pending_node_text() -> Result<String> {
+    const PENDING: &CStr = c"SELECT snowflake_id_state.pending_setting($1)";
+    NodeSetting::text()?;
+    let pending = query::strings(PENDING, &NodeSetting::NAME.to_string_lossy()).pop();
+    good_node_text(pending.unwrap_or_default())
+}
+
+fn good_node_text(text: String) -> Result<String> {
+    NodeSetting::parse(&text).map(|_| text.trim().to_owned())
+}
+
+/// What the node setting `text` means in `layout`.
+pub(crate) fn nodes(text: &str, layout: &Layout) -> Result<Nodes> {
+    let set = NodeSetting::parse(text)?.resolve(layout, |name| layouts::resolve(name).ok());
+    let set = set.map_err(|error| Refusal::from(error).with_hint(NodeSetting::HINT))?;
+    Ok(match set {
+        _ if layout.node_count() == 1 => Nodes::Only,
+        Some(range) => Nodes::Set(range),
+        None => Nodes::Unset(layout.server_nodes()),
+    })
+}
+
+/// A layout that the node setting `text` names and this database does not know.
+pub(crate) fn unknown_layout_in(text: &str) -> Option<String> {
+    let nodes = NodeSetting::parse(text).ok()?;
+    nodes.exception_names().find(|name| layouts::resolve(name).is_err()).map(str::to_owned)
 }
 
 pub(crate) fn rules(layout: &Layout) -> Result<Rules> {
-    let start = Start::get()?;
+    let start = Start::parse(&Start::text()?)?;
     let checked = start.check(layout.ids_per_tick());
     checked.map_err(|error| Refusal::from(error).with_hint(Start::HINT))?;
     Ok(Rules {
         sequence_start: Arc::new(start),
-        on_rollback: Arc::new(OnRollback::get()?),
-        max_lead: MaxLead::get()?,
+        on_rollback: Arc::new(OnRollback::parse(&OnRollback::text()?)?),
+        max_lead: MaxLead::parse(&MaxLead::text()?)?,
         ..default_rules()
     })
-}
-
-fn parse_node(text: &str) -> std::result::Result<Option<Node>, Error> {
-    if text.is_empty() {
-        return Ok(None);
-    }
-    match text.parse()? {
-        Node::Range(_) => Err(Error::invalid("node", text, "a server is one node, not a range")),
-        Node::Number(..0) => Err(Error::invalid("node", text, "it must be 0 or more")),
-        node => Ok(Some(node)),
-    }
 }
 
 fn overridden(name: &CStr) -> Refusal {

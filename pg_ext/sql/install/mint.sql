@@ -21,27 +21,3 @@ COMMENT ON FUNCTION snowflake_next(snowflake_layout) IS 'a new ID';
 CREATE FUNCTION snowflake_next_batch(count bigint, layout snowflake_layout DEFAULT 'twitter') RETURNS bigint[]
     AS 'MODULE_PATHNAME', 'snowflake_next_batch' LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE;
 COMMENT ON FUNCTION snowflake_next_batch(bigint, snowflake_layout) IS 'up to 10,000,000 new IDs, in increasing order';
-
--- A subscribed table that mints by default, itself or through its domain or a partitioned parent.
-CREATE FUNCTION snowflake_id_state.subscribed_table() RETURNS text
-LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    WITH subscribed AS (
-        SELECT srrelid AS root, related.relid
-        FROM pg_subscription_rel,
-        LATERAL (
-            SELECT srrelid AS relid
-            UNION SELECT relid FROM pg_partition_ancestors(srrelid)
-            UNION SELECT relid FROM pg_partition_tree(srrelid)
-        ) AS related
-    ), defaults AS (
-        SELECT root, 'pg_attrdef'::regclass AS classid, pg_attrdef.oid AS objid
-        FROM subscribed JOIN pg_attrdef ON adrelid = relid
-        UNION ALL
-        SELECT root, 'pg_type'::regclass, atttypid FROM subscribed JOIN pg_attribute ON attrelid = relid
-    )
-    SELECT root::regclass::text
-    FROM defaults JOIN pg_depend USING (classid, objid)
-    JOIN pg_proc ON refclassid = 'pg_proc'::regclass AND refobjid = pg_proc.oid
-    WHERE prosrc IN ('snowflake_next', 'snowflake_next_in_layout')
-    LIMIT 1
-$$;

@@ -1,39 +1,7 @@
--- ALTER DEFAULT PRIVILEGES must neither open the internals nor close the interface, so every
--- privilege is set here from scratch.
-DO $$
-DECLARE
-    statement text;
-BEGIN
-    FOR statement IN
-        SELECT pg_catalog.format('REVOKE ALL ON %s %s FROM %s', kind, identity,
-                                 CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::pg_catalog.regrole::text END)
-        FROM (
-            SELECT 'pg_catalog.pg_class'::pg_catalog.regclass, oid, 'TABLE', relacl, relowner FROM pg_catalog.pg_class
-            UNION ALL
-            SELECT 'pg_catalog.pg_proc'::pg_catalog.regclass, oid, 'FUNCTION', proacl, proowner FROM pg_catalog.pg_proc
-            UNION ALL
-            SELECT 'pg_catalog.pg_namespace'::pg_catalog.regclass, oid, 'SCHEMA', nspacl, nspowner FROM pg_catalog.pg_namespace
-        ) AS object (classid, objid, kind, acl, owner)
-        JOIN pg_catalog.pg_depend USING (classid, objid),
-        pg_catalog.aclexplode(acl),
-        pg_catalog.pg_identify_object(classid, objid, 0)
-        WHERE deptype = 'e' AND grantee <> owner
-          AND refobjid = (SELECT oid FROM pg_catalog.pg_extension WHERE extname = 'snowflake_id')
-        UNION ALL
-        SELECT pg_catalog.format('GRANT EXECUTE ON FUNCTION %s TO PUBLIC', identity)
-        FROM pg_catalog.pg_depend, pg_catalog.pg_identify_object(classid, objid, 0)
-        WHERE deptype = 'e' AND type = 'function'
-          AND refobjid = (SELECT oid FROM pg_catalog.pg_extension WHERE extname = 'snowflake_id')
-        ORDER BY 1 DESC
-    LOOP
-        EXECUTE statement;
-    END LOOP;
-END $$;
-
 -- Readable by all, or an ordinary role's pg_dump would fail.
 GRANT USAGE ON SCHEMA snowflake_id_state TO PUBLIC;
 GRANT SELECT ON ALL SEQUENCES IN SCHEMA snowflake_id_state TO PUBLIC;
-GRANT SELECT ON snowflake_id_state.layouts, snowflake_layouts, snowflake_status TO PUBLIC;
+GRANT SELECT ON snowflake_id_state.history, snowflake_id_state.layouts, snowflake_layouts, snowflake_status TO PUBLIC;
 GRANT USAGE ON TYPE snowflake_layout TO PUBLIC;
 
 REVOKE ALL ON FUNCTION snowflake_advance(bigint, snowflake_layout), snowflake_reset() FROM PUBLIC;

@@ -1,13 +1,31 @@
-use crate::layouts;
-use crate::mint::{self, Session};
-use crate::postgres::call::{jsonb_datum, sql_function, text_datum};
+use serde_json::json;
+use server_state::Nodes;
+use snowflake_id_backends::Layout;
 
-sql_function!(snowflake_layout_status, |call| {
-    Ok(jsonb_datum(&mint::status(&layouts::stored(call.bytes(0))?)?))
+use crate::mint::{self, NodeFrom, Session};
+use crate::postgres::call::{Call, jsonb_datum, sql_function, text_datum};
+use crate::refusal::Result;
+use crate::{layouts, settings};
+
+fn status(call: &Call, node_from: NodeFrom) -> Result<pgrx::pg_sys::Datum> {
+    let layout = layouts::resolve(&String::from_utf8_lossy(call.bytes(0)));
+    Ok(jsonb_datum(&mint::status(layout, node_from)?))
+}
+
+sql_function!(snowflake_layout_status, |call| status(call, NodeFrom::Server));
+sql_function!(snowflake_given_node_status, |call| status(call, NodeFrom::Caller));
+
+sql_function!(snowflake_this_server, |_| {
+    let nodes = settings::node_text().and_then(|text| settings::nodes(&text, &Layout::default()));
+    let named_node = match &nodes {
+        Ok(Nodes::Set(range)) if range.start() == range.end() => range.start().cast_signed(),
+        _ => -1,
+    };
+    Ok(jsonb_datum(&json!({ "identity": mint::identity()?.0.0, "named_node": named_node })))
 });
 
 sql_function!(snowflake_advance, |call| {
-    Session::of(call.bytes(1))?.advance_past(call.bigint(0).try_into()?)?;
+    Session::of(call.bytes(1), NodeFrom::Server)?.advance_past(call.bigint(0).try_into()?)?;
     Ok(pgrx::pg_sys::Datum::null())
 });
 

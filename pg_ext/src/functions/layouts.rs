@@ -7,15 +7,19 @@ use snowflake_id_backends::{Layout, UnixTime};
 use crate::layouts;
 use crate::postgres::call::{jsonb_datum, sql_function, text_datum};
 use crate::postgres::clock::{interval_text, to_timestamptz};
+use crate::refusal::Result;
 
 fn datum(layout: Layout) -> Datum {
     text_datum(&layout.to_string())
 }
 
-sql_function!(snowflake_layout_in, |call| layouts::resolve(call.cstring(0)).map(datum));
-sql_function!(snowflake_layout_receive, |call| layouts::resolve(call.message(0)).map(datum));
+fn resolved(typed: &[u8]) -> Result<Datum> {
+    layouts::resolve(&String::from_utf8_lossy(typed)).map(datum)
+}
 
-sql_function!(snowflake_layout_from_text, |call| layouts::resolve(call.bytes(0)).map(datum));
+sql_function!(snowflake_layout_in, |call| resolved(call.cstring(0)));
+sql_function!(snowflake_layout_receive, |call| resolved(call.message(0)));
+sql_function!(snowflake_layout_from_text, |call| resolved(call.bytes(0)));
 
 sql_function!(snowflake_layout_define, |call| {
     let fields = String::from_utf8_lossy(call.bytes(0));

@@ -1,40 +1,71 @@
+use std::cell::Cell;
+
 use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::Datum;
-use snowflake_id_backends::Id;
+use snowflake_id_backends::{Id, Layout};
 
 use crate::STATE_SCHEMA;
-use crate::mint::Session;
-use crate::postgres::call::{Call, id_array, sql_function};
+use crate::mint::{NodeFrom, Session};
+use crate::postgres::backend::PerBackend;
+use crate::postgres::call::{Call, Word, id_array, sql_function};
 use crate::postgres::copy;
 use crate::refusal::{Refusal, Result};
 
 const BATCH_LIMIT: u32 = 10_000_000;
+const DEFAULT_LAYOUT: &str = Layout::PRESETS[0].0;
 
-type MintCall = Call<&'static Session>;
+static DEFAULT_TICKET: PerBackend<Cell<usize>> = PerBackend(Cell::new(0));
 
 fn datum(id: Id) -> Datum {
     id.as_i64().into()
 }
 
-fn session(call: &mut MintCall, index: usize) -> Result<&'static Session> {
-    call.cached(&[index], |call| Session::of(call.bytes(index))).copied()
+/// The session for the layout at `index`, whose ticket later calls from this place will have.
+fn session(call: &mut Call<Word>, index: usize, node_from: NodeFrom) -> Result<&'static Session> {
+    let session = Session::of(call.bytes(index), node_from)?;
+    call.keep_word(session.ticket(), index);
+    Ok(session)
 }
 
-sql_function!(snowflake_next, (), |_| Session::existing_default()?.quick_id().map(datum), |_| {
-    Session::of_default_layout()?.next_id().map(datum)
-});
+fn next(session: &Session) -> Result<Datum> {
+    session.quick_id().map_or_else(|| session.next_id(), Ok).map(datum)
+}
 
 sql_function!(
-    snowflake_next_in_layout,
-    &'static Session,
-    |call| call.constant()?.quick_id().map(datum),
-    |call| {
-        let session = session(call, 0)?;
-        session.quick_id().map_or_else(|| session.next_id(), Ok).map(datum)
+    snowflake_next,
+    (),
+    |_| Session::with_ticket(DEFAULT_TICKET.get())?.quick_id().map(datum),
+    |_| {
+        let session = Session::of(DEFAULT_LAYOUT.as_bytes(), NodeFrom::Server)?;
+        DEFAULT_TICKET.set(session.ticket());
+        session.next_id().map(datum)
     }
 );
 
-sql_function!(snowflake_next_batch, &'static Session, |_| None, |call| {
+/// The second name is the twin that `COPY` calls.
+macro_rules! next_in_layout {
+    ($($name:ident),*) => {$(
+        sql_function!(
+            $name,
+            Word,
+            |call| Session::with_ticket(call.word())?.quick_id().map(datum),
+            |call| next(session(call, 0, NodeFrom::Server)?)
+        );
+    )*};
+}
+next_in_layout!(snowflake_next_in_layout, snowflake_next_during_copy);
+
+sql_function!(
+    snowflake_next_as_node,
+    Word,
+    |call| Session::with_ticket(call.word())?.quick_id_as(call.bigint(1)).map(datum),
+    |call| {
+        let (session, node) = (session(call, 0, NodeFrom::Caller)?, call.bigint(1));
+        session.quick_id_as(node).map_or_else(|| session.next_id_as(node), Ok).map(datum)
+    }
+);
+
+sql_function!(snowflake_next_batch, |call| {
     let asked = call.bigint(0);
     let count = u32::try_from(asked).ok().filter(|count| *count <= BATCH_LIMIT);
     let count = count.ok_or_else(|| {
@@ -44,19 +75,10 @@ sql_function!(snowflake_next_batch, &'static Session, |_| None, |call| {
             "Call snowflake_next_batch() several times for more.",
         )
     })?;
-    let session = session(call, 1)?;
+    let session = Session::of(call.bytes(1), NodeFrom::Server)?;
     id_array(count, |ids| session.fill(ids))
 });
 
 sql_function!(snowflake_next_support, |call| {
-    copy::substitute(call, (STATE_SCHEMA, c"next_during_copy"), |layout| {
-        layout.map_or_else(Session::of_default_layout, Session::of)
-    })
+    Ok(copy::substitute(call, (STATE_SCHEMA, c"next_during_copy"), DEFAULT_LAYOUT))
 });
-
-sql_function!(
-    snowflake_next_during_copy,
-    (),
-    |call| copy::payload::<Session>(call).quick_id().map(datum),
-    |call| copy::payload::<Session>(call).next_id().map(datum)
-);

@@ -1,15 +1,26 @@
-//! Minting inside a server: one cursor for each layout in shared memory, one mark for each
-//! database in the WAL, and one minter for each layout in each connection.
+//! Minting inside a server. The crate `server-state` decides what may be minted, and this is
+//! PostgreSQL's part: reading, writing and locking. Each module uses only those listed before it.
+//!
+//! | module | holds |
+//! |---|---|
+//! | `database`, `data_directory` | what each database stores, and what the server does |
+//! | `cursors`, `server` | shared memory |
+//! | `renewal` | getting a permit to mint |
+//! | `generator`, `sessions` | a connection's minting in one layout, and its last few of those |
+//! | `health`, `reset` | `snowflake_status` and `snowflake_reset()` |
 
+mod cursors;
+mod data_directory;
+mod database;
+mod generator;
 mod health;
-mod mark;
+mod renewal;
 mod reset;
 mod server;
-mod session;
-mod slots;
-mod subscriber;
+mod sessions;
 
+pub(crate) use data_directory::identity;
+pub(crate) use generator::NodeFrom;
 pub(crate) use health::status;
 pub(crate) use reset::reset;
-pub(crate) use server::reserve_shared_memory;
-pub(crate) use session::{Session, settings_changed};
+pub(crate) use sessions::Session;

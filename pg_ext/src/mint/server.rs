@@ -1,143 +1,131 @@
 //! What all of a server's connections share. A restart or a crash starts it afresh.
 
-use std::cell::OnceCell;
-use std::hash::{BuildHasher, RandomState};
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
+use std::cell::{Cell, OnceCell};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering, fence};
 
-use pgrx::PgSqlErrorCode;
-use snowflake_id_backends::{Layout, UnixTime};
+use server_state::{Identity, Run};
+use snowflake_id_backends::{Clock, UnixTime};
 use snowflake_id_core::mint::Cursor;
 
-use super::mark::{NodeSet, Retirement};
-use super::slots::{Kind, SLOT_COUNT, Slots};
-use crate::layouts;
-use crate::postgres::backend::{self, PerBackend};
-use crate::postgres::shared_memory::{self, Locked, ServerWide};
-use crate::refusal::{Refusal, Result};
+use super::cursors::{self, Cursors, Key, Slot};
+use super::data_directory;
+use crate::postgres::backend::PerBackend;
+use crate::postgres::clock::StatementClock;
+use crate::postgres::guc;
+use crate::postgres::shared_memory::{self, Locked};
+use crate::refusal::Result;
+use crate::settings;
 
-/// Raise this with any change to the structures here or to `Cursor`. A new library can be
-/// installed while connections still run the old one.
-const MEMORY_FORMAT: u64 = 1;
+/// Raise this with any change to the structures here, to `Run` or to `Cursor`. A new library can
+/// be installed while connections still run the old one.
+const MEMORY_FORMAT: u64 = 2;
 
+#[derive(Default)]
 #[repr(C)]
-pub(super) struct Server {
-    format: u64,
-    /// Counts the changes to the ledger that minters must act on.
+pub(super) struct Shared {
+    /// A copy of the run's revision, for the hot path.
     revision: AtomicU64,
     /// In seconds of the monotonic clock.
-    pub(super) next_warning: AtomicU64,
-    ledger: Locked<Ledger>,
-    cursors: [Cursor; SLOT_COUNT],
+    pub(super) next_clock_warning: AtomicU64,
+    pub(super) has_warned_of_copy: AtomicBool,
+    pub(super) has_flushed_file: AtomicBool,
+    /// The run starts with the first ID.
+    state: Locked<(Option<Run>, Cursors)>,
 }
 
-#[repr(C)]
-pub(super) struct Ledger {
-    /// Names this server run, which a reset also ends. Zero until the first grant.
-    pub(super) run: i64,
-    /// Every cursor starts here or later: the highest mark that this run did not write.
-    pub(super) floor: UnixTime,
-    pub(super) highest_mark: UnixTime,
-    pub(super) nodes: NodeSet,
-    pub(super) retirement: Retirement,
-    pub(super) slots: Slots,
+#[derive(Clone, Copy)]
+pub(super) struct Server {
+    pub(super) shared: &'static Shared,
+    slots: &'static [Slot],
 }
 
-impl Ledger {
-    /// Starts a new run at the clock. Connections leave their old cursors when they see it.
-    pub(super) fn restart(&mut self, run: i64, retirement: Retirement) {
-        (self.run, self.retirement, self.nodes) = (run, retirement, NodeSet::default());
-        (self.floor, self.highest_mark) = (UnixTime::MIN, UnixTime::MIN);
-        self.slots.abandon_all();
-    }
-}
-
-impl ServerWide for Server {
-    fn new() -> Self {
-        Self {
-            format: MEMORY_FORMAT,
-            revision: AtomicU64::new(0),
-            next_warning: AtomicU64::new(0),
-            ledger: Locked::new(Ledger {
-                run: 0,
-                floor: UnixTime::MIN,
-                highest_mark: UnixTime::MIN,
-                nodes: NodeSet::default(),
-                retirement: Retirement::default(),
-                slots: Slots::new(),
-            }),
-            cursors: std::array::from_fn(|_| Cursor::default()),
-        }
-    }
-}
-
-pub(crate) fn reserve_shared_memory() {
-    shared_memory::reserve_if_preloading::<Server>();
-}
-
-/// A name for a run: random, positive and never zero.
-pub(super) fn new_run() -> i64 {
-    (RandomState::new().hash_one(std::process::id()) >> 1).cast_signed().max(1)
+/// The run as a connection finds it.
+pub(super) struct Joined {
+    pub(super) identity: Identity,
+    pub(super) node_setting: String,
+    pub(super) revision: u64,
 }
 
 impl Server {
-    pub(super) fn get() -> Result<&'static Self> {
-        static SERVER: PerBackend<OnceCell<&'static Server>> = PerBackend(OnceCell::new());
-        let server = *SERVER.get_or_init(shared_memory::attach);
-        if server.format != MEMORY_FORMAT {
-            return Err(Refusal::new(
-                PgSqlErrorCode::ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-                "another version of snowflake_id is running in this server",
-                "Restart the server to finish the upgrade.",
-            ));
+    pub(super) fn get() -> Result<Self> {
+        static SERVER: PerBackend<OnceCell<Server>> = PerBackend(OnceCell::new());
+        if let Some(server) = SERVER.get() {
+            return Ok(*server);
         }
-        Ok(server)
+        let (shared, slots) = shared_memory::attach(MEMORY_FORMAT, cursors::slot_count())?;
+        Ok(*SERVER.get_or_init(|| Self { shared, slots }))
     }
 
-    pub(super) fn revision(&self) -> u64 {
-        self.revision.load(Ordering::Acquire)
+    /// Whether nothing has changed since `revision`. Asked after taking an ID, a yes shows that the
+    /// ID was taken before any cursor was lifted for a change.
+    #[inline(always)]
+    pub(super) fn is_at(self, revision: u64) -> bool {
+        fence(Ordering::Acquire);
+        self.shared.revision.load(Ordering::Relaxed) == revision
     }
 
-    pub(super) fn with_ledger<T>(&self, work: impl FnOnce(&mut Ledger) -> T) -> T {
-        self.ledger.with(|ledger| {
-            let before = (ledger.run, ledger.floor);
-            let result = work(ledger);
-            if (ledger.run, ledger.floor) != before {
-                self.revision.fetch_add(1, Ordering::Release);
+    /// Starts the run if nobody has, and passes on this connection's node setting if it is news.
+    pub(super) fn join(self, lead_limit: UnixTime) -> Result<Joined> {
+        // Once for each reload: two connections can read different files, and would take turns.
+        static OFFERED_AT: PerBackend<Cell<Option<u64>>> = PerBackend(Cell::new(None));
+        let setting = settings::node_text()?;
+        self.locked(|(run, _)| {
+            let run = match run {
+                Some(run) => run,
+                None => run.insert(start(&setting, lead_limit)?),
+            };
+            let reloads = Some(settings::reloads());
+            if !guc::is_reload_pending() && OFFERED_AT.replace(reloads) != reloads {
+                run.offer_setting(&setting, StatementClock.monotonic());
+            }
+            let node_setting = run.setting().to_owned();
+            Ok(Joined { identity: run.server(), node_setting, revision: run.revision() })
+        })
+    }
+
+    /// A private copy of the run as [`Server::join`] would leave it.
+    pub(super) fn rehearsal(self, setting: &str, lead_limit: UnixTime) -> Result<Run> {
+        let run = self.locked(|(run, _)| run.clone());
+        let mut run = run.map_or_else(|| start(setting, lead_limit), Ok)?;
+        run.offer_setting(setting, StatementClock.monotonic());
+        Ok(run)
+    }
+
+    /// Only after [`Server::join`].
+    pub(super) fn with_run<T>(self, work: impl FnOnce(&mut Run) -> T) -> T {
+        self.locked(|(run, _)| work(run.as_mut().expect("the run has started")))
+    }
+
+    /// See [`Cursors::pin`].
+    pub(super) fn pin(self, key: Key, place: usize) -> (&'static Cursor, UnixTime) {
+        self.locked(|(run, cursors)| {
+            let marks = run.as_ref().expect("the run has started").marks();
+            cursors.pin(self.slots, (key, place), marks)
+        })
+    }
+
+    /// Looks at the cursor for `key`, if there is one.
+    pub(super) fn inspect<T>(self, key: Key, look: impl FnOnce(&Cursor) -> T) -> Option<T> {
+        self.locked(|(_, cursors)| {
+            cursors.find(self.slots, key).map(|(index, _)| look(self.slots[index].cursor()))
+        })
+    }
+
+    fn locked<T>(self, work: impl FnOnce(&mut (Option<Run>, Cursors)) -> T) -> T {
+        let result = self.shared.state.with(|state| {
+            let result = work(state);
+            let revision = state.0.as_ref().map_or(0, Run::revision);
+            if self.shared.revision.load(Ordering::Relaxed) != revision {
+                self.shared.revision.store(revision, Ordering::Relaxed);
             }
             result
-        })
+        });
+        // Pairs with `is_at`, through the cursor that this connection goes on to lift.
+        fence(Ordering::Release);
+        result
     }
+}
 
-    /// The current run, which the first caller starts. Not for standbys.
-    pub(super) fn run(&self, now: UnixTime, max_lead: Duration) -> i64 {
-        let (run, was_promoted) = (new_run(), backend::has_changed_timeline());
-        self.with_ledger(|ledger| {
-            if ledger.run == 0 {
-                ledger.run = run;
-                if was_promoted {
-                    // The old primary's last marks may be lost, but its IDs kept to the lead.
-                    ledger.floor = now + max_lead;
-                }
-            }
-            ledger.run
-        })
-    }
-
-    pub(super) fn existing_cursor(&self, layout: &Layout) -> Option<&Cursor> {
-        let index = self.with_ledger(|ledger| ledger.slots.find(layout.key()))?;
-        Some(&self.cursors[index])
-    }
-
-    pub(super) fn cursor(&self, layout: &Layout) -> Result<&Cursor> {
-        let is_same = |other: Layout| other.key() == layout.key();
-        let slot_as =
-            |kind| self.with_ledger(|ledger| ledger.slots.find_or_add(layout.key(), kind));
-        let kind = if layouts::presets().any(is_same) { Kind::Preset } else { Kind::Unnamed };
-        let index = match slot_as(kind) {
-            Err(_) if layouts::named()?.into_iter().any(is_same) => slot_as(Kind::Named)?,
-            slot => slot?,
-        };
-        Ok(&self.cursors[index])
-    }
+fn start(setting: &str, lead_limit: UnixTime) -> Result<Run> {
+    Ok(Run::start(data_directory::identity()?, &data_directory::read()?, setting, lead_limit))
 }

@@ -1,10 +1,11 @@
-//! This connection's process: its transaction and its callbacks.
+//! This connection's process: its transaction, and what it knows of its server.
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{CStr, OsStr};
 use std::ops::Deref;
-use std::ptr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
-use pgrx::pg_sys::{self, Datum, Oid};
+use pgrx::pg_sys;
 
 /// A static for one backend. Unlike `thread_local!` in a shared library, it costs no call.
 pub(crate) struct PerBackend<T>(pub(crate) T);
@@ -40,59 +41,53 @@ pub(crate) fn require_writable(function: &CStr) {
     }
 }
 
-/// Whether this server, or one that it descends from, was promoted or recovered to a point in time.
-/// Not for standbys.
-pub(crate) fn has_changed_timeline() -> bool {
-    // SAFETY: set before the first write-enabled transaction, and only by this thread.
-    #[cfg(feature = "pg14")]
-    let timeline = unsafe { pg_sys::ThisTimeLineID };
-    // SAFETY: recovery has ended, which is the function's one requirement.
-    #[cfg(not(feature = "pg14"))]
-    let timeline = unsafe { pg_sys::GetWALInsertionTimeLine() };
-    timeline > 1
-}
-
-/// Makes all that this transaction has logged durable, whether or not it commits.
-pub(crate) fn flush_wal() {
-    // SAFETY: `XactLastRecEnd` is the end of a record that this backend inserted, or zero.
-    unsafe { pg_sys::XLogFlush(pg_sys::XactLastRecEnd) }
-}
-
-pub(crate) fn has_subscriptions() -> bool {
-    unsafe extern "C-unwind" {
-        fn CountDBSubscriptions(database: Oid) -> c_int;
-    }
-    // SAFETY: 14 to 18 declare it so in pg_subscription.h; the closure owns nothing to drop.
-    unsafe { pg_sys::ffi::pg_guard_ffi_boundary(|| CountDBSubscriptions(pg_sys::MyDatabaseId) > 0) }
-}
-
-/// Events for a [`listen`]er. They can arrive during error recovery, so it must only set flags.
-pub(crate) trait Listener {
-    fn transaction_ends();
-    fn subscription_changes();
-    fn table_changes();
-}
-
-/// Call once: PostgreSQL has few slots for these, and never frees them.
-pub(crate) fn listen<L: Listener>() {
-    extern "C-unwind" fn transaction<L: Listener>(_: pg_sys::XactEvent::Type, _: *mut c_void) {
-        L::transaction_ends();
-    }
-    extern "C-unwind" fn subscription<L: Listener>(_: Datum, _: c_int, _: u32) {
-        L::subscription_changes();
-    }
-    extern "C-unwind" fn table<L: Listener>(_: Datum, _: Oid) {
-        L::table_changes();
-    }
-    let subscribed_tables = pg_sys::SysCacheIdentifier::SUBSCRIPTIONRELMAP as c_int;
-    // SAFETY: the library is never unloaded, so the callbacks stay valid.
+/// `None` on a standby.
+pub(crate) fn timeline() -> Option<u32> {
+    // SAFETY: the timeline is set once recovery has ended, which is checked first.
     unsafe {
-        pg_sys::RegisterXactCallback(Some(transaction::<L>), ptr::null_mut());
-        pg_sys::CacheRegisterSyscacheCallback(
-            subscribed_tables,
-            Some(subscription::<L>),
-            Datum::null(),
-        );
-        pg_sys::CacheRegisterRelcacheCallback(Some(table::<L>), Datum::null());
+        (!pg_sys::RecoveryInProgress()).then(|| {
+            #[cfg(feature = "pg14")]
+            return pg_sys::ThisTimeLineID;
+            #[cfg(not(feature = "pg14"))]
+            pg_sys::GetWALInsertionTimeLine()
+        })
     }
+}
+
+pub(crate) fn system_identifier() -> u64 {
+    // SAFETY: it reads the control file's copy in shared memory.
+    unsafe { pg_sys::GetSystemIdentifier() }
+}
+
+pub(crate) fn data_directory() -> &'static Path {
+    // SAFETY: the string is set at start-up, and never changes.
+    Path::new(OsStr::from_bytes(unsafe { CStr::from_ptr(pg_sys::DataDir) }.to_bytes()))
+}
+
+pub(crate) fn database() -> u32 {
+    // SAFETY: only this thread writes the variable.
+    unsafe { pg_sys::MyDatabaseId }.to_u32()
+}
+
+/// The most connections and workers that there can be at once.
+pub(crate) fn backend_count() -> usize {
+    // SAFETY: it is set at start-up.
+    unsafe { pg_sys::MaxBackends as usize }
+}
+
+/// Below [`backend_count`], and no other live process has it.
+pub(crate) fn backend_number() -> usize {
+    // SAFETY: both are set before a process can run SQL.
+    unsafe {
+        #[cfg(any(feature = "pg14", feature = "pg15", feature = "pg16"))]
+        return pg_sys::MyBackendId as usize - 1;
+        #[cfg(not(any(feature = "pg14", feature = "pg15", feature = "pg16")))]
+        return pg_sys::MyProcNumber as usize;
+    }
+}
+
+/// The value of the setting `fsync`.
+pub(crate) fn flushes_to_disk() -> bool {
+    // SAFETY: only this thread writes the variable.
+    unsafe { pg_sys::enableFsync }
 }

@@ -183,9 +183,36 @@ impl<Cache> Call<Cache> {
     }
 }
 
+/// In place of a cache: one number, kept in `fn_extra` itself, so that a statement that makes one
+/// call allocates nothing.
+pub(crate) enum Word {}
+
+impl Call<Word> {
+    /// Zero until it is set.
+    #[inline]
+    pub(crate) fn word(&self) -> usize {
+        // SAFETY: `flinfo` is null or lives as long as the call.
+        unsafe { (*self.0).flinfo.as_ref() }.map_or(0, |function| function.fn_extra.addr())
+    }
+
+    /// Keeps `word` for later calls from this place, if the argument at `index` cannot change.
+    pub(crate) fn keep_word(&mut self, word: usize, index: usize) {
+        if self.is_literal(index) {
+            // SAFETY: `is_literal` found `flinfo`. `Word` has no values, so none is ever read there.
+            unsafe { (*(*self.0).flinfo).fn_extra = std::ptr::without_provenance_mut(word) }
+        }
+    }
+}
+
 /// A `text` or a `snowflake_layout`, which are laid out alike.
 pub(crate) fn text_datum(text: &str) -> Datum {
     text.into_datum().expect("text is never null")
+}
+
+/// `datum` must be a `text`.
+pub(crate) fn text_of(datum: Datum) -> String {
+    // SAFETY: as the caller says.
+    String::from_utf8_lossy(unsafe { <&[u8]>::from_datum(datum, false) }.unwrap_or_default()).into()
 }
 
 pub(crate) fn jsonb_datum(value: &serde_json::Value) -> Datum {

@@ -1,66 +1,48 @@
 //! Swapping a column default for another function while `COPY FROM` prepares it, and nowhere else.
 
 use std::ffi::CStr;
-use std::ptr;
 
 use pgrx::pg_sys::{self, Datum, NodeTag, Oid};
-use pgrx::{FromDatum, direct_function_call, is_a};
+use pgrx::{direct_function_call, is_a};
 
 use super::call::{Call, text_datum};
-use crate::refusal::Result;
 
-/// The body of a planner support function for a `bigint` function of one varlena or of nothing.
+/// The body of a planner support function for a `bigint` function whose arguments, both optional,
+/// are a varlena and a `bigint`.
 ///
-/// In `COPY FROM`, a call with a constant argument becomes a call to `substitute`, whose one
-/// `internal` argument is the [`payload`] made from that constant.
-pub(crate) fn substitute<T: 'static>(
+/// In `COPY FROM`, a call whose first argument is constant becomes a call to `substitute`. That
+/// gets the same arguments, with `default` for a missing first one, whose type is now `internal`.
+pub(crate) fn substitute(
     call: &Call,
     (schema, substitute): (&CStr, &CStr),
-    make_payload: impl FnOnce(Option<&[u8]>) -> Result<&'static T>,
-) -> Result<Datum> {
+    default: &str,
+) -> Datum {
     // SAFETY: a support function's argument is a node, and each node's tag is checked before it is
     // cast. The new nodes live in the same memory context as the old.
     unsafe {
         let Some(original) = default_of_copy(call.datum(0).cast_mut_ptr()) else {
-            return Ok(Datum::null());
+            return Datum::null();
         };
-        let argument = match original.args.as_ref().map(|list| (*list.elements).ptr_value) {
-            Some(node) if is_a(node.cast(), NodeTag::T_Const) => {
-                Some(&*node.cast::<pg_sys::Const>())
+        let first = match original.args.as_ref().map(|list| (*list.elements).ptr_value) {
+            Some(node) => {
+                let is_constant = is_a(node.cast(), NodeTag::T_Const);
+                let constant = is_constant.then(|| &*node.cast::<pg_sys::Const>());
+                constant.filter(|first| !first.constisnull).map(|first| first.constvalue)
             }
-            Some(_) => return Ok(Datum::null()),
-            None => None,
+            None => Some(text_datum(default)),
         };
-        let function = find(schema, substitute);
+        let rest = pg_sys::list_copy_tail(original.args, 1);
+        let function = find(schema, substitute, !rest.is_null());
         // Otherwise PostgreSQL would check the right to run the substitute only.
         let may_run =
             may_execute(original.funcid) && function != Oid::INVALID && may_execute(function);
-        if !may_run || argument.is_some_and(|constant| constant.constisnull) {
-            return Ok(Datum::null());
-        }
-        let bytes = argument.and_then(|constant| <&[u8]>::from_datum(constant.constvalue, false));
-        let payload = ptr::from_ref(make_payload(bytes)?).into();
-        let none = Oid::INVALID;
-        let constant = pg_sys::makeConst(
-            pg_sys::INTERNALOID,
-            -1,
-            none,
-            size_of::<Datum>() as i32,
-            payload,
-            false,
-            true,
-        );
-        let arguments = pg_sys::lappend(ptr::null_mut(), constant.cast());
+        let Some(first) = first.filter(|_| may_run) else { return Datum::null() };
+        let (none, size) = (Oid::INVALID, size_of::<Datum>() as i32);
+        let first = pg_sys::makeConst(pg_sys::INTERNALOID, -1, none, size, first, false, true);
+        let arguments = pg_sys::lcons(first.cast(), rest);
         let form = pg_sys::CoercionForm::COERCE_EXPLICIT_CALL;
-        Ok(pg_sys::makeFuncExpr(function, pg_sys::INT8OID, arguments, none, none, form).into())
+        pg_sys::makeFuncExpr(function, pg_sys::INT8OID, arguments, none, none, form).into()
     }
-}
-
-/// The payload in a substitute's argument. `T` must be the type that [`substitute`] was given.
-#[inline]
-pub(crate) fn payload<T>(call: &Call) -> &'static T {
-    // SAFETY: SQL cannot supply an `internal`, so the argument is the reference that was stored.
-    unsafe { &*call.datum(0).cast_mut_ptr() }
 }
 
 /// `BeginCopyFrom` plans each default outside any query, in a memory context called "COPY".
@@ -76,11 +58,12 @@ unsafe fn default_of_copy<'a>(request: *mut pg_sys::Node) -> Option<&'a pg_sys::
     }
 }
 
-fn find(schema: &CStr, name: &CStr) -> Oid {
+fn find(schema: &CStr, name: &CStr, takes_bigint: bool) -> Oid {
     let by_name = pg_sys::SysCacheIdentifier::PROCNAMEARGSNSP as i32;
     // SAFETY: the keys are those of that cache, and the OID is `pg_proc`'s first column.
     unsafe {
-        let types = pg_sys::buildoidvector(&pg_sys::INTERNALOID, 1);
+        let types = [pg_sys::INTERNALOID, pg_sys::INT8OID];
+        let types = pg_sys::buildoidvector(types.as_ptr(), 1 + i32::from(takes_bigint));
         let schema = pg_sys::get_namespace_oid(schema.as_ptr(), true);
         pg_sys::GetSysCacheOid(
             by_name,

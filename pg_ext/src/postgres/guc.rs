@@ -75,8 +75,9 @@ unsafe extern "C-unwind" fn check<S: Setting>(
     _: GucSource::Type,
 ) -> bool {
     // A bad value that is already configured must be kept, and refused when minting. Rejected here,
-    // it would be replaced with the default.
-    if DEFINING.get() {
+    // it would be replaced with the default, or fail each parallel worker that is handed it.
+    // SAFETY: only this thread writes the variable.
+    if DEFINING.get() || unsafe { pg_sys::ParallelWorkerNumber } >= 0 {
         return true;
     }
     // SAFETY: `value` points at a live string, and these two variables are how a hook explains.
@@ -127,10 +128,10 @@ pub(crate) fn reserve_prefix(prefix: &CStr) {
     }
 }
 
-/// Applies the configuration files to this connection alone.
-pub(crate) fn reload_here() {
-    // SAFETY: backends do this inside transactions too; no setting's text is borrowed meanwhile.
-    unsafe { pg_sys::ProcessConfigFile(GucContext::PGC_SIGHUP) }
+/// Whether this connection has been told to reload, and has yet to.
+pub(crate) fn is_reload_pending() -> bool {
+    // SAFETY: a signal handler sets the flag, so the read is volatile.
+    unsafe { (&raw const pg_sys::ConfigReloadPending).read_volatile() != 0 }
 }
 
 pub(crate) fn reload_everywhere() {

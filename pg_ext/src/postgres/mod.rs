@@ -1,5 +1,5 @@
 //! Safe wrappers around PostgreSQL's C interface. The only `unsafe` elsewhere is one borrow on
-//! the hot path, in `mint::session`.
+//! the hot path, and the reuse of a cursor.
 //!
 //! A backend has one thread, and everything here runs on it. Calls through `pg_sys` turn a
 //! PostgreSQL error into a Rust panic, which unwinds to a guard that raises the error again.
@@ -10,5 +10,5 @@ pub(crate) mod clock;
 pub(crate) mod copy;
 pub(crate) mod guc;
 pub(crate) mod query;
-pub(crate) mod sequence;
+pub(crate) mod relation;
 pub(crate) mod shared_memory;

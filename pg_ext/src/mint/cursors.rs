@@ -1,0 +1,114 @@
+//! The server's cursors. Each connection pins the few that it is using, and there is room for all
+//! that can be pinned at once. So the rest can be recycled, and nobody can use them up.
+
+use std::cell::UnsafeCell;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use server_state::Lane;
+use snowflake_id_backends::{LayoutKey, UnixTime};
+use snowflake_id_core::mint::Cursor;
+
+use crate::postgres::backend;
+use crate::postgres::shared_memory::Locked;
+
+/// How many layouts a connection can use in turn without giving one up.
+pub(super) const PINS: usize = 16;
+
+/// A layout, and [`Permit::cursors`](server_state::Permit::cursors).
+pub(super) type Key = (LayoutKey, (u64, Lane));
+
+#[derive(Default)]
+#[repr(C)]
+pub(super) struct Slot {
+    cursor: UnsafeCell<Cursor>,
+    /// What the cursor is for, and the time from which its IDs are known to be new.
+    owner: Locked<Option<(Key, UnixTime)>>,
+    /// One connection's pin, unrelated to this slot's cursor: a slot's index plus one. A pin that
+    /// a connection leaves behind does no harm, and its successor overwrites it.
+    pin: AtomicU32,
+}
+
+// SAFETY: `cursor` is overwritten only while no connection has it pinned.
+#[allow(unsafe_code)]
+unsafe impl Sync for Slot {}
+
+pub(super) fn slot_count() -> usize {
+    backend::backend_count() * PINS
+}
+
+/// Which slots are in use. The server's lock guards this and the pins.
+#[derive(Default)]
+#[repr(C)]
+pub(super) struct Cursors {
+    /// No slot from here on has ever been used.
+    used: usize,
+    /// [`Run::marks`](server_state::Run::marks) when cursors were last recycled.
+    recycled_at: Option<(u64, [UnixTime; 2])>,
+}
+
+impl Cursors {
+    /// The index of `key`'s slot, and the time that its cursor must start from.
+    pub(super) fn find(&self, slots: &[Slot], key: Key) -> Option<(usize, UnixTime)> {
+        slots[..self.used].iter().enumerate().find_map(|(index, slot)| {
+            let (owner, start) = slot.owner.with(|owner| *owner)?;
+            (owner == key).then_some((index, start))
+        })
+    }
+
+    /// The cursor for `key`, and the time that it must start from. It replaces the one that this
+    /// connection had pinned at `place`, which must no longer be used.
+    pub(super) fn pin(
+        &mut self,
+        slots: &'static [Slot],
+        (key, place): (Key, usize),
+        marks: (u64, [UnixTime; 2]),
+    ) -> (&'static Cursor, UnixTime) {
+        let pin = &slots[backend::backend_number() * PINS + place].pin;
+        pin.store(0, Relaxed);
+        let (index, start) = self.find(slots, key).unwrap_or_else(|| self.add(slots, key, marks));
+        pin.store(index as u32 + 1, Relaxed);
+        (slots[index].cursor(), start)
+    }
+
+    fn add(&mut self, slots: &[Slot], key: Key, marks: (u64, [UnixTime; 2])) -> (usize, UnixTime) {
+        let free = || slots.iter().position(|slot| slot.owner.with(|owner| owner.is_none()));
+        let index = free().unwrap_or_else(|| {
+            release_unpinned(slots);
+            self.recycled_at = Some(marks);
+            free().expect("this connection has a pin to spare, so one slot is unpinned")
+        });
+        // This layout may have had one of the cursors that were recycled.
+        let (_, (resets, lane)) = key;
+        let recycled = self.recycled_at.filter(|(then, _)| *then == resets);
+        let start = recycled.map_or(UnixTime::MIN, |(_, marks)| marks[lane as usize]);
+        // SAFETY: the slot is unpinned, and cannot be pinned or read until the lock is released.
+        #[allow(unsafe_code)]
+        unsafe {
+            slots[index].cursor.get().write(Cursor::default());
+        }
+        slots[index].owner.with(|owner| *owner = Some((key, start)));
+        self.used = self.used.max(index + 1);
+        (index, start)
+    }
+}
+
+impl Slot {
+    /// Use it only while it is pinned, or under the server's lock.
+    pub(super) fn cursor(&self) -> &Cursor {
+        // SAFETY: see `Sync`.
+        #[allow(unsafe_code)]
+        unsafe {
+            &*self.cursor.get()
+        }
+    }
+}
+
+fn release_unpinned(slots: &[Slot]) {
+    let mut is_pinned = vec![false; slots.len() + 1];
+    for slot in slots {
+        is_pinned[slot.pin.load(Relaxed) as usize] = true;
+    }
+    for (slot, _) in slots.iter().zip(&is_pinned[1..]).filter(|(_, is_pinned)| !**is_pinned) {
+        slot.owner.with(|owner| *owner = None);
+    }
+}

@@ -1,0 +1,177 @@
+//! A connection's generators, for the last few layouts that it has used.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::CStr;
+use std::time::Duration;
+
+use server_state::Refusal::Retired;
+use snowflake_id_backends::{Clock, Id, Layout, UnixTime};
+use snowflake_id_core::mint::Block;
+
+use super::cursors::PINS;
+use super::generator::{Generator, NodeFrom};
+use crate::layouts;
+use crate::postgres::backend::{self, PerBackend};
+use crate::postgres::clock::StatementClock;
+use crate::refusal::Result;
+
+/// Each place has one of the connection's pins.
+static SESSIONS: PerBackend<[Session; PINS]> = PerBackend([const { Session::vacant() }; PINS]);
+
+pub(crate) struct Session {
+    /// Names this use of the place, which is the ticket modulo `PINS`. Below `PINS` if vacant.
+    ticket: Cell<usize>,
+    generator: RefCell<Option<Generator>>,
+    purpose: RefCell<Option<Purpose>>,
+}
+
+struct Purpose {
+    stored: Vec<u8>,
+    layout: Layout,
+    node_from: NodeFrom,
+}
+
+impl Session {
+    const fn vacant() -> Self {
+        Self { ticket: Cell::new(0), generator: RefCell::new(None), purpose: RefCell::new(None) }
+    }
+
+    /// The session for a stored `snowflake_layout`. A new one takes the place of the oldest.
+    pub(crate) fn of(stored: &[u8], node_from: NodeFrom) -> Result<&'static Self> {
+        static LAST_TICKET: PerBackend<Cell<usize>> = PerBackend(Cell::new(PINS - 1));
+        let is_same =
+            |purpose: &Purpose| purpose.stored == stored && purpose.node_from == node_from;
+        let is_wanted = |session: &&Self| session.purpose.borrow().as_ref().is_some_and(is_same);
+        if let Some(session) = SESSIONS.iter().find(is_wanted) {
+            return Ok(session);
+        }
+        let purpose =
+            Purpose { stored: stored.to_vec(), layout: layouts::stored(stored)?, node_from };
+        LAST_TICKET.update(|ticket| ticket + 1);
+        let session = &SESSIONS[LAST_TICKET.get() % PINS];
+        session.generator.replace(None);
+        session.purpose.replace(Some(purpose));
+        session.ticket.set(LAST_TICKET.get());
+        Ok(session)
+    }
+
+    pub(crate) fn ticket(&self) -> usize {
+        self.ticket.get()
+    }
+
+    /// The session that had this ticket, if it still has its place. Zero may give a vacant one.
+    #[inline(always)]
+    pub(crate) fn with_ticket(ticket: usize) -> Option<&'static Self> {
+        Some(&SESSIONS[ticket % PINS]).filter(|session| session.ticket.get() == ticket)
+    }
+
+    /// The hot path. It cannot panic or raise an error.
+    #[inline(always)]
+    pub(crate) fn quick_id(&self) -> Option<Id> {
+        self.quickly(Generator::quick_id)
+    }
+
+    /// The hot path of [`Session::next_id_as`].
+    #[inline(always)]
+    pub(crate) fn quick_id_as(&self, node: i64) -> Option<Id> {
+        self.quickly(|generator| {
+            let node = node_alone(generator.layout(), node).ok();
+            with_node(generator.quick_id()?, node.filter(|_| !generator.has_retired_nodes())?)
+        })
+    }
+
+    #[inline(always)]
+    fn quickly(&self, mint: impl FnOnce(&Generator) -> Option<Id>) -> Option<Id> {
+        if backend::is_read_only() {
+            return None;
+        }
+        // SAFETY: `mint` cannot reach the cell. A guard would write to it twice on each call.
+        #[allow(unsafe_code)]
+        let generator = unsafe { self.generator.try_borrow_unguarded() };
+        mint(generator.ok()?.as_ref()?)
+    }
+
+    pub(crate) fn next_id(&self) -> Result<Id> {
+        let claim = |generator: &mut Generator| generator.claim(1);
+        self.with_generator(c"snowflake_next()", UnixTime::MIN, claim).map(Block::first)
+    }
+
+    /// For a session whose node comes from the caller.
+    pub(crate) fn next_id_as(&self, node: i64) -> Result<Id> {
+        let (bits, node) = (node_alone(&self.purpose().0, node)?, node.cast_unsigned());
+        let mut floor = UnixTime::MIN;
+        loop {
+            let claimed = self.with_generator(c"snowflake_next()", floor, |generator| {
+                match generator.retired_until(node) {
+                    Some(until) => Ok(Some(Err(until))),
+                    None => Ok(generator.claim(1)?.map(|block| Ok(block.first()))),
+                }
+            })?;
+            match claimed {
+                Ok(id) => return Ok(with_node(id, bits).expect("both are IDs")),
+                Err(until) if until <= StatementClock.now() => floor = until,
+                Err(until) => return Err(Retired { node, until }.into()),
+            }
+        }
+    }
+
+    pub(crate) fn fill(&self, mut ids: &mut [Id]) -> Result<()> {
+        while !ids.is_empty() {
+            backend::check_for_interrupts();
+            let claim = |generator: &mut Generator| generator.claim(ids.len() as u64);
+            ids =
+                self.with_generator(c"snowflake_next_batch()", UnixTime::MIN, claim)?.write_to(ids);
+        }
+        Ok(())
+    }
+
+    /// Makes every later ID of this database greater than `id`, durably.
+    pub(crate) fn advance_past(&self, id: Id) -> Result<()> {
+        let (layout, _) = self.purpose();
+        let floor = layout.timestamp(id)? + Duration::from_micros(1);
+        layout.compose(floor + layout.tick(), 0, 0)?;
+        self.with_generator(c"snowflake_advance()", floor, |_| Ok(Some(())))
+    }
+
+    fn purpose(&self) -> (Layout, NodeFrom) {
+        let purpose = self.purpose.borrow();
+        let purpose = purpose.as_ref().expect("only the hot path meets a vacant session");
+        (purpose.layout, purpose.node_from)
+    }
+
+    /// Runs `work`, on a generator that starts at `floor` or later, until it is not out of date.
+    fn with_generator<T>(
+        &self,
+        function: &CStr,
+        floor: UnixTime,
+        mut work: impl FnMut(&mut Generator) -> Result<Option<T>>,
+    ) -> Result<T> {
+        backend::require_writable(function);
+        let mut held = self.generator.borrow_mut();
+        if floor > UnixTime::MIN {
+            *held = None;
+        }
+        loop {
+            if let Some(generator) = held.as_mut()
+                && let Some(result) = work(generator)?
+            {
+                return Ok(result);
+            }
+            // Dropped first, because the new one takes its pin.
+            *held = None;
+            backend::check_for_interrupts();
+            *held = Generator::new(self.purpose(), self.ticket() % PINS, floor)?;
+        }
+    }
+}
+
+/// The ID that is all zeros but for `node`.
+#[inline]
+fn node_alone(layout: &Layout, node: i64) -> Result<Id> {
+    Ok(layout.compose(layout.epoch(), node, 0)?)
+}
+
+#[inline]
+fn with_node(id: Id, node: Id) -> Option<Id> {
+    (id.as_u64() | node.as_u64()).try_into().ok()
+}
