@@ -1,5 +1,6 @@
 //! The `snowflake-id` command.
 
+mod chosen_node;
 mod decode;
 mod input;
 mod layout;

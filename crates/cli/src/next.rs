@@ -2,8 +2,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use snowflake_id_backends::{GeneratorConfig, Id, Node, StoreConfig};
+use snowflake_id_backends::{FileStore, GeneratorConfig, Id, Node, StoreConfig};
 
+use crate::chosen_node;
 use crate::output::{self, Output};
 use crate::source::Source;
 
@@ -18,7 +19,8 @@ pub(crate) struct Arguments {
     count: u64,
     #[command(flatten)]
     source: Source,
-    /// A number, fields (datacenter=1,worker=3) or a range (1-8) [default: the highest node]
+    /// A number, fields (datacenter=1,worker=3) or a range (1-8) [default: SNOWFLAKE_ID_NODE,
+    /// or one chosen at random and kept]
     #[arg(long, allow_hyphen_values = true)]
     node: Option<Node>,
     /// The file store's folder [default: ~/.local/state/snowflake-id]
@@ -49,9 +51,13 @@ fn configure(arguments: &Arguments) -> Result<GeneratorConfig> {
         (Some(name), Some(node)) => config.generator_on(name, node.clone())?,
         (Some(name), None) => config.generator(name)?,
         (None, node) => {
-            let highest = Node::Number(layout.node_count().cast_signed() - 1);
-            let node =
-                node.clone().map(Ok).or_else(node_from_environment).unwrap_or(Ok(highest))?;
+            let node = match node.clone().map(Ok).or_else(node_from_environment) {
+                Some(named) => named?,
+                None => {
+                    let folder = arguments.state_dir.clone().map_or_else(FileStore::default_folder, Ok);
+                    Node::Number(chosen_node::of(&folder?, &layout)?.cast_signed())
+                }
+            };
             let mut generator = GeneratorConfig::new(node, StoreConfig::DefaultFolder);
             generator.max_wait = TURN_WAIT;
             generator

@@ -77,7 +77,7 @@ fn two_hundred_runs_increase_and_end_at_the_clock() {
     let user = User::new();
     let ids: Vec<_> = (0..200).flat_map(|_| user.ids("next")).collect();
     assert!(ids.len() == 200 && ids.is_sorted_by(|a, b| a < b));
-    assert_eq!(Layout::TWITTER.node(ids[199]), Ok(1023));
+    assert!(ids.iter().all(|id| Layout::TWITTER.node(*id) == Layout::TWITTER.node(ids[0])));
     // Far inside the lead, so no run had to wait for the clock.
     let last = Layout::TWITTER.timestamp(ids[199]).unwrap();
     assert!(last <= SystemClock.now() + Duration::from_millis(200));
