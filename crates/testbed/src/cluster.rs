@@ -8,7 +8,7 @@ use postgres::{Client, NoTls};
 use tempfile::TempDir;
 
 use crate::{
-    FakeClock, Installation, Sql, eventually, output, signal, supervised, unprivileged,
+    FakeClock, Installation, SlowDisk, Sql, eventually, output, signal, supervised, unprivileged,
     unprivileged_folder,
 };
 
@@ -24,6 +24,7 @@ pub struct Options {
 pub struct Cluster {
     installation: Installation,
     clock: Option<FakeClock>,
+    disk: Option<SlowDisk>,
     postmaster: Option<Child>,
     port: u16,
     folder: TempDir,
@@ -51,6 +52,7 @@ impl Cluster {
         let mut cluster = Self {
             installation,
             clock: None,
+            disk: None,
             postmaster: None,
             port: 5432,
             folder: unprivileged_folder()?,
@@ -61,11 +63,25 @@ impl Cluster {
         Ok(cluster)
     }
 
-    /// Starts a streaming standby of this server, with a clock of its own.
+    /// A server with no data yet, and a clock and a disk of its own if this one has those.
+    pub(crate) fn sibling(&self) -> Result<Self> {
+        let mut sibling = Self::empty(self.installation.clone(), self.clock.is_some())?;
+        if self.disk.is_some() {
+            sibling.slow_disk()?;
+        }
+        Ok(sibling)
+    }
+
+    /// A base backup of this server, not yet started.
+    pub(crate) fn base_backup(&self, flags: &[&str]) -> Result<Self> {
+        let (copy, mut backup) = (self.sibling()?, self.command("pg_basebackup"));
+        output(backup.args(flags).args(["--checkpoint=fast", "--no-sync", "-D"]).arg(copy.data()))?;
+        Ok(copy)
+    }
+
+    /// Starts a streaming standby of this server.
     pub fn standby(&self) -> Result<Self> {
-        let mut standby = Self::empty(self.installation.clone(), self.clock.is_some())?;
-        let flags = ["--write-recovery-conf", "--checkpoint=fast", "--no-sync", "-D"];
-        output(self.command("pg_basebackup").args(flags).arg(standby.data()))?;
+        let mut standby = self.base_backup(&["--write-recovery-conf"])?;
         standby.start()?;
         Ok(standby)
     }
@@ -98,6 +114,9 @@ impl Cluster {
         command.args(arguments).stdout(log.try_clone()?).stderr(log);
         if let Some(clock) = &self.clock {
             clock.apply(&mut command);
+        }
+        if let Some(disk) = &self.disk {
+            disk.apply(&mut command);
         }
         self.postmaster = Some(supervised(&mut command, libc::SIGQUIT).spawn()?);
         self.wait_until_ready()
@@ -184,6 +203,15 @@ impl Cluster {
             None => FakeClock::new(self.folder())?,
         };
         Ok(self.clock.insert(clock))
+    }
+
+    /// The disk that the server has from its next start on.
+    pub fn slow_disk(&mut self) -> Result<&SlowDisk> {
+        let disk = match self.disk.take() {
+            Some(disk) => disk,
+            None => SlowDisk::new(self.folder())?,
+        };
+        Ok(self.disk.insert(disk))
     }
 
     /// See [`FakeClock::set`].

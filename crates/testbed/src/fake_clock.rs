@@ -1,9 +1,9 @@
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
+
+use crate::process::{preload, publish};
 
 /// Moves the wall clock of the processes that it is applied to, through libfaketime.
 #[derive(Clone, Debug)]
@@ -34,16 +34,11 @@ impl FakeClock {
 
     /// Takes an offset such as `-60` or `+365d`, or a UTC `2030-01-01 00:00:00` to freeze at.
     pub fn set(&self, time: &str) -> Result<()> {
-        // By rename, so that no reader sees half a file.
-        let draft = self.file.with_extension("new");
-        fs::write(&draft, time)?;
-        fs::set_permissions(&draft, fs::Permissions::from_mode(0o644))?;
-        Ok(fs::rename(draft, &self.file)?)
+        publish(&self.file, time.as_bytes())
     }
 
     pub fn apply<'a>(&self, command: &'a mut Command) -> &'a mut Command {
-        command
-            .env("LD_PRELOAD", &self.library)
+        preload(command, &self.library)
             .env("FAKETIME_TIMESTAMP_FILE", &self.file)
             .env("FAKETIME_NO_CACHE", "1")
             .env("FAKETIME_DONT_FAKE_MONOTONIC", "1")

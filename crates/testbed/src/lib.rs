@@ -2,14 +2,17 @@
 //! `nobody` when started by root, and stop when their owner does.
 
 mod cluster;
+mod copies;
 mod fake_clock;
 mod installation;
 mod plain_sql;
 mod pooler;
 mod process;
+mod slow_disk;
 mod sql;
 
 pub use cluster::{Cluster, Options};
+pub use copies::Copy;
 pub use fake_clock::FakeClock;
 pub use installation::Installation;
 pub use plain_sql::{COMMAND_VARIABLE, install_plain_sql, plain_sql};
@@ -17,4 +20,5 @@ pub use pooler::Pooler;
 pub use process::{
     eventually, is_root, output, peak_memory, signal, supervised, unprivileged, unprivileged_folder,
 };
+pub use slow_disk::SlowDisk;
 pub use sql::Sql;

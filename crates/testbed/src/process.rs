@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::{PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
@@ -34,6 +35,22 @@ pub fn unprivileged_folder() -> Result<TempDir> {
         chown(&folder, Some(NOBODY), Some(NOBODY))?;
     }
     Ok(folder)
+}
+
+/// Replaces a file that other users' processes read. By rename, so that none sees half of it.
+pub(crate) fn publish(file: &Path, contents: &[u8]) -> Result<()> {
+    let draft = file.with_extension("new");
+    fs::write(&draft, contents)?;
+    fs::set_permissions(&draft, fs::Permissions::from_mode(0o644))?;
+    Ok(fs::rename(draft, file)?)
+}
+
+/// Adds `library` to those that `command` preloads.
+pub(crate) fn preload<'a>(command: &'a mut Command, library: &Path) -> &'a mut Command {
+    let earlier = command.get_envs().find(|(name, _)| *name == "LD_PRELOAD");
+    let mut libraries = earlier.and_then(|(_, value)| value).unwrap_or_default().to_owned();
+    libraries.extend([" ".as_ref(), library.as_os_str()]);
+    command.env("LD_PRELOAD", libraries)
 }
 
 /// Has the kernel send `signal` to `command`'s process when the thread that starts it ends.

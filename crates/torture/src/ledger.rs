@@ -3,7 +3,7 @@ use std::ops::RangeInclusive;
 use anyhow::{Result, bail};
 
 /// Every ID that was returned, as runs of consecutive numbers so that millions take little room.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Ledger(Vec<RangeInclusive<i64>>);
 
 impl Ledger {

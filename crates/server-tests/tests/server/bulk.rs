@@ -1,4 +1,4 @@
-//! The two shortcuts for bulk loads: a held clock reading, and batched `COPY`.
+//! Bursts, and batched `COPY`.
 
 use std::io::Write;
 
@@ -48,7 +48,12 @@ fn copy_inserts_in_batches_and_every_row_gets_its_own_id() -> Result<()> {
     let (_cluster, mut client) = server("autovacuum = off")?;
     let mut wal_bytes = Vec::new();
     // The last default is volatile in a way that COPY cannot see through.
-    for default in ["snowflake_next()", "snowflake_next('js53')", "(snowflake_next_batch(1))[1]"] {
+    for default in [
+        "snowflake_next()",
+        "snowflake_next('js53')",
+        "snowflake_next('js53', 3)",
+        "(snowflake_next_batch(1))[1]",
+    ] {
         client.run(&format!(
             "DROP TABLE IF EXISTS t; CREATE TABLE t (n int, id bigint DEFAULT {default})"
         ))?;
@@ -60,7 +65,7 @@ fn copy_inserts_in_batches_and_every_row_gets_its_own_id() -> Result<()> {
         assert!(ids.len() == 5000 && ids.is_sorted_by(|a, b| a < b));
         assert_eq!(ids[0] < 1 << 53, default.contains("js53"));
     }
-    assert!(wal_bytes[0].max(wal_bytes[1]) < wal_bytes[2] * 2 / 3, "{wal_bytes:?}");
+    assert!(wal_bytes[..3].iter().all(|bytes| *bytes < wal_bytes[3] * 2 / 3), "{wal_bytes:?}");
     Ok(())
 }
 

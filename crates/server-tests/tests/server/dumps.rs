@@ -1,13 +1,13 @@
 use anyhow::Result;
 use postgres::Client;
 use server_tests::{assert_holds, next, server_with_clock};
-use testbed::{Cluster, Installation, Options, Sql, output};
+use testbed::{Cluster, Installation, Options, Sql, eventually, output};
 
 /// A custom layout in a default, a check, a generated column, an index, bounds and a column.
 const SHOP: &str = "
     SELECT snowflake_create_layout('orders', 'timestamp:39,region:4,sequence:14,host:6', '2025-01-01', '10 ms');
     CREATE TABLE orders (
-        id bigint PRIMARY KEY DEFAULT snowflake_next('orders') CHECK (snowflake_node(id, 'orders') = 0),
+        id bigint PRIMARY KEY DEFAULT snowflake_next('orders') CHECK (snowflake_node(id, 'orders') < 768),
         made timestamptz GENERATED ALWAYS AS (snowflake_timestamp(id, 'orders')) STORED,
         layout snowflake_layout DEFAULT 'orders'
     ) PARTITION BY RANGE (id);
@@ -94,7 +94,7 @@ fn plain_custom_and_parallel_restores_keep_every_row_and_the_mark() -> Result<()
 }
 
 #[test]
-fn a_data_only_restore_lifts_connections_that_are_already_minting() -> Result<()> {
+fn a_data_only_restore_lifts_a_minting_connection_at_its_next_renewal() -> Result<()> {
     let shop = Shop::open(current()?)?;
     let target = Cluster::new(&Options::default())?;
     let mut client = target.connect()?;
@@ -106,6 +106,8 @@ fn a_data_only_restore_lifts_connections_that_are_already_minting() -> Result<()
     client.run(SHOP.split(';').next().unwrap())?;
     client.run("INSERT INTO orders DEFAULT VALUES; DELETE FROM orders")?;
     psql(&target)?;
+    let is_above = format!("SELECT snowflake_next('orders') > {}", shop.highest);
+    eventually("the connection has renewed", || client.value(&is_above))?;
     shop.assert_carries_on_in(&mut client)
 }
 

@@ -41,6 +41,17 @@ fn a_name_stands_for_its_definition_and_can_be_dropped_without_harm() -> Result<
 }
 
 #[test]
+fn layouts_can_be_compared() -> Result<()> {
+    let (_cluster, mut client) = server("")?;
+    assert_holds(
+        &mut client,
+        "SELECT count(*) = count(definition) AND count(*) FILTER (WHERE definition = 'Hutool') = 2
+         FROM (SELECT DISTINCT * FROM snowflake_layouts) AS layouts",
+    );
+    Ok(())
+}
+
+#[test]
 fn an_epoch_with_no_zone_is_the_same_instant_in_every_session() -> Result<()> {
     let (_cluster, mut client) = server("")?;
     client.run("SET TimeZone = 'Asia/Tokyo'; SET DateStyle = 'German, DMY'")?;

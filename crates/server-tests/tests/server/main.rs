@@ -2,13 +2,18 @@
 
 mod bulk;
 mod clocks;
+mod copies;
 mod crashes;
+mod databases;
+mod disks;
 mod dumps;
 mod functions;
 mod layouts;
 mod minting;
+mod nodes;
 mod privileges;
 mod replication;
 mod reset;
 mod settings;
 mod transactions;
+mod upgrade;

@@ -4,8 +4,8 @@ use std::thread;
 
 use anyhow::Result;
 use postgres::error::SqlState;
-use server_tests::{assert_holds, assert_refused, database, next, server};
-use testbed::Sql;
+use server_tests::{assert_holds, assert_refused, database, next, server, server_with_clock};
+use testbed::{Sql, peak_memory};
 
 fn assert_distinct(mut ids: Vec<i64>, expected: usize) {
     ids.sort_unstable();
@@ -102,6 +102,9 @@ fn light_traffic_spreads_over_shards_unless_told_not_to() -> Result<()> {
         counts.len() == 16 && counts.iter().all(|count| count.abs_diff(2000) < 300),
         "{counts:?}"
     );
+    let narrow = "SELECT count(DISTINCT snowflake_next('timestamp:51,node:5,sequence:7;epoch=2020-01-01;tick=1us') % 16)
+                  FROM generate_series(1, 1000) AS n WHERE (SELECT count(*) FROM generate_series(n, n + 200)) > 0";
+    assert_eq!(client.value::<i64>(narrow)?, 16);
     cluster.configure("snowflake_id.sequence_start = zero")?;
     cluster.reload()?;
     assert_holds(&mut client, "SELECT snowflake_sequence(snowflake_next()) = 0");
@@ -164,24 +167,67 @@ fn two_hundred_databases_mint_at_once_without_preloading() -> Result<()> {
 }
 
 #[test]
-fn past_the_limit_of_layouts_the_others_keep_working() -> Result<()> {
+fn a_hundred_thousand_throw_away_layouts_cost_nobody_else_anything() -> Result<()> {
     let (cluster, mut admin) = server("")?;
     admin.run("CREATE ROLE app LOGIN")?;
-    let mut app = cluster.connect_with("user=app")?;
-    let mint = |tick: u32| {
-        format!("SELECT snowflake_next('timestamp:50,sequence:12;epoch=2020-01-01;tick={tick}us')")
+    let (mut app, mut other) = (cluster.connect_with("user=app")?, database(&cluster, "other")?);
+    let memory = |app: &mut postgres::Client| -> Result<u64> {
+        Ok(peak_memory(app.value::<i32>("SELECT pg_backend_pid()")?.cast_unsigned()).unwrap())
     };
-    (1..=32).try_for_each(|tick| app.run(&mint(tick)))?;
-    assert_refused(&mut app, &mint(33), &SqlState::PROGRAM_LIMIT_EXCEEDED, "only in named ones");
-    for tick in 33..=64 {
-        admin.run(&format!(
-            "SELECT snowflake_create_layout('l{tick}', 'timestamp:50,sequence:12', '2020-01-01', '{tick} us')"
-        ))?;
-        app.run(&mint(tick))?;
-    }
-    assert_refused(&mut admin, &mint(65), &SqlState::PROGRAM_LIMIT_EXCEEDED, "64 custom layouts");
-    assert_holds(&mut app, "SELECT count(snowflake_next(definition)) = 42 FROM snowflake_layouts");
+    let mint_in = |app: &mut postgres::Client, layout: &str, count: u32| {
+        app.run(&format!(
+            "SELECT count(snowflake_next(format('{layout}', n))) FROM generate_series(1, {count}) AS n"
+        ))
+    };
+    let idle = "SELECT snowflake_next_batch(100000, 'js53')";
+    let before = *app.value::<Vec<i64>>(idle)?.last().unwrap();
+    next(&mut other)?;
+    // More than twice as many as there are cursors, so the first is recycled while it is ahead.
+    mint_in(&mut app, "timestamp:50,sequence:12;epoch=2020-01-01;tick=%sus", 5000)?;
+    assert!(other.value::<i64>("SELECT snowflake_next('js53')")? > before);
+    assert_holds(&mut other, "SELECT snowflake_timestamp(snowflake_next()) <= clock_timestamp()");
+
+    let held = memory(&mut app)?;
+    mint_in(&mut app, "timestamp:41,n%s:10,sequence:12;epoch=2020-01-01", 100_000)?;
+    assert!(memory(&mut app)? < held + (10 << 20));
     Ok(())
+}
+
+#[test]
+fn one_statement_can_use_more_layouts_than_a_connection_keeps() -> Result<()> {
+    let (_cluster, mut client) = server("")?;
+    let layout = |bits| format!("timestamp:41,sequence:{bits};epoch=2020-01-01");
+    let check = |bits| {
+        let layout = layout(bits);
+        format!(
+            "snowflake_timestamp(snowflake_next('{layout}'), '{layout}') - now() BETWEEN '-1 s' AND '1 min'"
+        )
+    };
+    let checks: Vec<_> = (3..=22).map(check).collect();
+    let all = checks.join(" AND ");
+    assert_holds(&mut client, &format!("SELECT bool_and({all}) FROM generate_series(1, 50)"));
+    Ok(())
+}
+
+#[test]
+fn a_tick_of_an_hour_is_refused_at_once_after_a_restart_and_says_why() -> Result<()> {
+    let (mut cluster, mut client) = server_with_clock("")?;
+    cluster.set_clock("2040-01-01 00:10:00")?;
+    client.run(
+        "SELECT snowflake_create_layout('hourly', 'timestamp:30,sequence:20', '2020-01-01', '1 h');
+         CREATE TABLE t (id bigint DEFAULT snowflake_next('hourly'))",
+    )?;
+    let (insert, cause) =
+        ("INSERT INTO t DEFAULT VALUES", "next free one starts at 2040-01-01T01:00");
+    client.run(insert)?;
+    cluster.crash()?;
+    cluster.start()?;
+    let mut client = cluster.connect()?;
+    assert_refused(&mut client, insert, &SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE, cause);
+    let problem = "SELECT problem FROM snowflake_status WHERE layout = 'hourly'";
+    assert!(client.value::<String>(problem)?.contains(cause));
+    cluster.set_clock("2040-01-01 01:00:00")?;
+    client.run(insert)
 }
 
 #[test]
@@ -205,8 +251,8 @@ fn with_the_slack_eaten_by_locks_it_works_or_names_preloading() -> Result<()> {
         assert_eq!(cluster.connect()?.refusal(hoard)?.code(), &SqlState::OUT_OF_MEMORY);
         cluster.connect()
     };
-    if cluster.installation().major < 17 {
-        let error = hoard_then_mint(&cluster)?.refusal("SELECT snowflake_next()")?;
+    if let Ok(error) = hoard_then_mint(&cluster)?.refusal("SELECT snowflake_next()") {
+        assert!(cluster.installation().major < 17);
         assert!(
             error.hint().is_some_and(|hint| hint.contains("shared_preload_libraries")),
             "{error}"

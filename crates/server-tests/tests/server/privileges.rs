@@ -25,8 +25,9 @@ fn insert_is_all_that_a_role_needs_and_all_that_it_gets() -> Result<()> {
     assert_holds(&mut app, "SELECT current_user = 'app' AND mark > now() FROM snowflake_status");
     for statement in [
         "SELECT setval('snowflake_id_state.mark', 1)",
-        "SELECT nextval('snowflake_id_state.run')",
-        "ALTER SEQUENCE snowflake_id_state.flushed_mark RESTART",
+        "SELECT nextval('snowflake_id_state.nodes')",
+        "ALTER SEQUENCE snowflake_id_state.mark RESTART",
+        "TRUNCATE snowflake_id_state.history",
         "CREATE TABLE snowflake_id_state.t ()",
         "DELETE FROM snowflake_id_state.layouts",
         "SELECT snowflake_create_layout('x', 'timestamp:41,sequence:12', '2020-01-01')",
@@ -67,6 +68,19 @@ fn closed_default_privileges_do_not_close_the_default() -> Result<()> {
     app.run(INSERT)?;
     assert_eq!(cluster.connect()?.value::<i64>("SELECT count(DISTINCT id) FROM t")?, 2);
     Ok(())
+}
+
+#[test]
+fn the_state_schema_may_exist_already_if_it_is_empty_and_a_superusers() -> Result<()> {
+    let cluster = Cluster::new(&Options::default())?;
+    let (mut admin, create) = (cluster.connect()?, "CREATE EXTENSION snowflake_id");
+    admin.run("CREATE ROLE app; CREATE SCHEMA snowflake_id_state AUTHORIZATION app")?;
+    assert_refused(&mut admin, create, &SqlState::DUPLICATE_SCHEMA, "that a superuser owns");
+    admin.run(
+        "ALTER SCHEMA snowflake_id_state OWNER TO postgres; CREATE TABLE snowflake_id_state.t ()",
+    )?;
+    assert_refused(&mut admin, create, &SqlState::DUPLICATE_SCHEMA, "not an empty one");
+    admin.run(&format!("DROP TABLE snowflake_id_state.t; {create}; SELECT snowflake_next()"))
 }
 
 #[test]

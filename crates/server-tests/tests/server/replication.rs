@@ -1,7 +1,7 @@
 use anyhow::Result;
 use postgres::error::SqlState;
-use server_tests::{assert_holds, assert_refused, next, server, server_with_clock};
-use testbed::{Cluster, Sql, eventually};
+use server_tests::{assert_holds, next, server, server_with_clock};
+use testbed::{Cluster, Copy, Sql, eventually};
 
 const TABLE: &str = "CREATE TABLE t (id bigint PRIMARY KEY DEFAULT snowflake_next())";
 const INSERT: &str = "INSERT INTO t SELECT FROM generate_series(1, 5000)";
@@ -27,6 +27,7 @@ fn a_standby_decodes_but_mints_only_once_promoted_even_with_its_clock_behind() -
         reader.refusal("SELECT snowflake_next()")?.code(),
         &SqlState::READ_ONLY_SQL_TRANSACTION
     );
+    assert_holds(&mut reader, "SELECT problem = 'a standby cannot mint' FROM snowflake_status");
     standby.set_clock("-60")?;
     standby.promote()?;
     assert!(next(&mut reader)? > uncommitted);
@@ -36,10 +37,17 @@ fn a_standby_decodes_but_mints_only_once_promoted_even_with_its_clock_behind() -
 #[test]
 fn a_standby_that_missed_the_last_marks_starts_past_the_old_primarys_lead() -> Result<()> {
     let (primary, mut client) = server("snowflake_id.on_rollback = fail")?;
-    let standby = primary.standby()?;
+    let mut standby = primary.standby()?;
     standby.promote()?;
     let lost: i64 = client.value("SELECT (snowflake_next_batch(8000000))[8000000]")?;
     assert!(next(&mut standby.connect()?)? > lost);
+
+    // Only the promotion calls for that, not each later start.
+    standby.stop()?;
+    standby.fake_clock()?.set("+60")?;
+    standby.start()?;
+    let is_on_time = "SELECT snowflake_timestamp(snowflake_next()) <= clock_timestamp()";
+    assert_holds(&mut standby.connect()?, is_on_time);
     Ok(())
 }
 
@@ -83,31 +91,22 @@ fn two_writers_replicate_into_each_others_table() -> Result<()> {
 }
 
 #[test]
-fn a_subscriber_with_no_node_is_refused_until_it_has_one() -> Result<()> {
-    let (publisher, mut source) = server("wal_level = logical")?;
-    let (subscriber, mut client) = server("")?;
-    let tables = format!("{TABLE}; CREATE TABLE plain (id bigint PRIMARY KEY)");
-    source.run(&format!(
-        "{tables}; CREATE PUBLICATION ids FOR TABLE t; CREATE PUBLICATION plain FOR TABLE plain"
-    ))?;
-    client.run(&tables)?;
-    let refused = |client: &mut postgres::Client, table: &str| {
-        let cause = format!("subscribes to public.{table}");
-        assert_refused(client, INSERT, &SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE, &cause);
-    };
-
-    client.run(INSERT)?;
-    subscribe(&subscriber, &publisher, "plain")?;
-    client.run(INSERT)?;
-    client.run("ALTER TABLE plain ALTER id SET DEFAULT snowflake_next('js53')")?;
-    refused(&mut client, "plain");
-    client.run("ALTER TABLE plain ALTER id DROP DEFAULT")?;
-    client.run(INSERT)?;
-
+fn a_subscriber_with_no_node_receives_rows_and_mints_beside_its_publisher() -> Result<()> {
+    let (mut publisher, mut source) = server("wal_level = logical")?;
+    source.run(&format!("{TABLE}; CREATE PUBLICATION ids FOR TABLE t"))?;
+    // Made from a dump, as subscribers are, so that it is certain to have another node.
+    let subscriber = Copy::RestoredDump.of(&mut publisher)?;
+    let mut client = subscriber.connect()?;
+    client.run("ALTER TABLE t ADD received bigint DEFAULT snowflake_next()")?;
     subscribe(&subscriber, &publisher, "ids")?;
-    refused(&mut client, "t");
-    refused(&mut subscriber.connect()?, "t");
-    subscriber.configure("snowflake_id.node = 2")?;
-    subscriber.reload()?;
-    client.run(INSERT)
+    std::thread::scope(|scope| {
+        let publishing = scope.spawn(|| source.run(INSERT));
+        client.run(INSERT).and(publishing.join().unwrap())
+    })?;
+    eventually("all rows have arrived", || client.value("SELECT count(*) = 10000 FROM t"))?;
+    assert_holds(
+        &mut client,
+        "SELECT count(DISTINCT snowflake_node(id)) = 2 AND count(DISTINCT received) = 10000 FROM t",
+    );
+    Ok(())
 }

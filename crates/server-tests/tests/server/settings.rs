@@ -26,7 +26,8 @@ fn alter_system_refuses_bad_values_and_changes_nothing() -> Result<()> {
     for (setting, cause) in [
         ("node = -1", "0 or more"),
         ("node = 'seven'", "expected a number"),
-        ("node = '1-8'", "not a range"),
+        ("node = '8-1'", "ends below its start"),
+        ("node = '35; js53: 35'", "from 0 to 31"),
         ("on_rollback = 'ignore'", "expected continue, tolerate(2s), wait(2s) or fail"),
         ("on_rollback = 'wait(2)'", "with its unit"),
         ("max_lead = '2h'", "from 0 to 1h"),
@@ -66,5 +67,20 @@ fn a_bad_value_in_the_file_stops_minting_and_never_means_the_default() -> Result
         assert_holds(&mut client, "SELECT mark IS NULL FROM snowflake_status");
         cluster.configure(&format!("snowflake_id.{name} = ''"))?;
     }
+    Ok(())
+}
+
+#[test]
+fn a_bad_value_in_the_file_leaves_parallel_queries_alone() -> Result<()> {
+    let (_cluster, mut client) = server(
+        "snowflake_id.max_lead = 2000\nparallel_setup_cost = 0\nparallel_tuple_cost = 0
+         min_parallel_table_scan_size = 0\nparallel_leader_participation = off",
+    )?;
+    client
+        .run("CREATE TABLE t AS SELECT generate_series(1, 1000) AS n; SELECT snowflake_node(1)")?;
+    let query = "SELECT count(*) FROM t";
+    assert!(client.column::<String>(&format!("EXPLAIN {query}"))?.concat().contains("Gather"));
+    assert_eq!(client.value::<i64>(query)?, 1000);
+    assert_refused(&mut client, NEXT, &SqlState::INVALID_PARAMETER_VALUE, "with its unit");
     Ok(())
 }

@@ -1,9 +1,9 @@
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::thread;
+use std::{fs, thread};
 
 use anyhow::Result;
 use postgres::error::SqlState;
-use server_tests::{assert_holds, database, next, server, server_with_clock};
+use server_tests::{assert_holds, assert_refused, database, next, server, server_with_clock};
 use testbed::{Sql, eventually};
 
 const NEXT: &str = "SELECT snowflake_next()";
@@ -14,7 +14,12 @@ const NO_MARK_LOCK: &str =
 fn it_is_refused_wherever_nextval_is_and_leaves_lastval_alone() -> Result<()> {
     let (_cluster, mut client) = server("")?;
     client.run("CREATE SEQUENCE s START 42; SELECT nextval('s')")?;
-    for mint in [NEXT, "SELECT snowflake_next('js53')", "SELECT snowflake_next_batch(1)"] {
+    for mint in [
+        NEXT,
+        "SELECT snowflake_next('js53')",
+        "SELECT snowflake_next('js53', 1)",
+        "SELECT snowflake_next_batch(1)",
+    ] {
         client.run(&format!("BEGIN; {mint}; SET TRANSACTION READ ONLY"))?;
         assert_eq!(client.refusal(mint)?.code(), &SqlState::READ_ONLY_SQL_TRANSACTION);
         client.run("ROLLBACK")?;
@@ -46,42 +51,77 @@ fn subtransactions_and_prepared_transactions_hold_nothing_up() -> Result<()> {
 }
 
 #[test]
-fn an_error_during_a_renewal_leaves_no_lock_and_no_borrowed_rights() -> Result<()> {
+fn an_error_during_a_renewal_leaves_no_lock() -> Result<()> {
     let (cluster, mut admin) = server("")?;
-    admin.run("CREATE ROLE app LOGIN")?;
-    let mut app = cluster.connect_with("user=app")?;
-    // This blocks the renewal after it has taken its lock and become the sequences' owner.
-    admin.run("BEGIN; ALTER SEQUENCE snowflake_id_state.run CACHE 1")?;
-    app.run("BEGIN; SET LOCAL statement_timeout = '200ms'; SAVEPOINT s")?;
-    assert_eq!(app.refusal(NEXT)?.code(), &SqlState::QUERY_CANCELED);
-    app.run("ROLLBACK TO s; SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = '20ms'")?;
-    app.run("DO $$ BEGIN PERFORM snowflake_next(); RAISE 'not blocked'; EXCEPTION WHEN lock_not_available THEN END $$")?;
-    assert_holds(&mut app, "SELECT current_user = 'app'");
+    let mut app = cluster.connect()?;
+    // The state file cannot be read, which a renewal finds with every lock in hand.
+    next(&mut admin)?;
+    let (file, aside) = (cluster.data().join("snowflake_id.state"), cluster.data().join("aside"));
+    fs::rename(&file, &aside)?;
+    fs::create_dir(&file)?;
+    app.run("BEGIN; SAVEPOINT s")?;
+    assert_refused(
+        &mut app,
+        "SELECT snowflake_next('js53')",
+        &SqlState::IO_ERROR,
+        "snowflake_id.state",
+    );
+    app.run("ROLLBACK TO s")?;
     assert_holds(&mut admin, NO_MARK_LOCK);
+    fs::remove_dir(&file)?;
+    fs::rename(&aside, &file)?;
+
+    admin.run("BEGIN; ALTER SEQUENCE snowflake_id_state.mark CACHE 1")?;
+    app.run("SET LOCAL statement_timeout = '200ms'")?;
+    assert_eq!(app.refusal(NEXT)?.code(), &SqlState::QUERY_CANCELED);
+    app.run("ROLLBACK")?;
     admin.run("ROLLBACK")?;
     assert!(next(&mut app)? > 0);
     Ok(())
 }
 
 #[test]
-fn drop_extension_waits_for_minters_and_a_new_one_carries_on() -> Result<()> {
-    let (mut cluster, mut admin) = server_with_clock("")?;
+fn a_script_that_alters_every_sequence_does_not_deadlock_with_an_open_insert() -> Result<()> {
+    let (mut cluster, mut script) = server_with_clock("")?;
+    script.run("CREATE ROLE app; CREATE SEQUENCE own")?;
     let mut writer = cluster.connect()?;
-    writer.run("BEGIN")?;
-    cluster.set_clock("+60")?;
-    let before = next(&mut writer)?;
-    cluster.set_clock("+0")?;
-    admin.run("SET lock_timeout = '50ms'")?;
-    assert_eq!(admin.refusal("DROP EXTENSION snowflake_id")?.code(), &SqlState::LOCK_NOT_AVAILABLE);
-    writer.run("COMMIT")?;
-    admin
-        .run("SET lock_timeout = 0; DROP EXTENSION snowflake_id; CREATE EXTENSION snowflake_id")?;
-
-    let after = next(&mut writer)?;
-    assert!(after > before);
+    writer.run("BEGIN; SELECT snowflake_next(), nextval('own')")?;
+    let every = "SELECT format('ALTER SEQUENCE %s OWNER TO app', oid::regclass) FROM pg_class
+                 WHERE relkind = 'S' ORDER BY oid";
+    let statements = script.column::<String>(every)?.join(";");
+    let highest = thread::scope(|scope| {
+        let altering = scope.spawn(|| script.run(&statements));
+        let is_waiting = "SELECT count(*) = 1 FROM pg_locks WHERE NOT granted";
+        eventually("the script waits for the insert", || writer.value(is_waiting))?;
+        cluster.set_clock("+60")?;
+        let highest = next(&mut writer);
+        writer.run("COMMIT")?;
+        altering.join().unwrap().and(highest)
+    })?;
     cluster.crash()?;
+    cluster.set_clock("+0")?;
     cluster.start()?;
-    assert!(next(&mut cluster.connect()?)? > after);
+    assert!(next(&mut cluster.connect()?)? > highest);
+    Ok(())
+}
+
+#[test]
+fn ids_rise_after_the_mark_is_dropped_or_reset_and_the_clock_goes_back() -> Result<()> {
+    let (mut cluster, _) = server_with_clock("")?;
+    for (script, clock) in [
+        ("SELECT setval(oid, 1) FROM pg_class WHERE relkind = 'S'", "-1h"),
+        ("ALTER SEQUENCE snowflake_id_state.mark RESTART", "-2h"),
+        ("DROP EXTENSION snowflake_id; CREATE EXTENSION snowflake_id", "-3h"),
+    ] {
+        let mut open = cluster.connect()?;
+        open.run("BEGIN")?;
+        let before = next(&mut open)?;
+        cluster.connect()?.run(script)?;
+        cluster.stop()?;
+        cluster.set_clock(clock)?;
+        cluster.start()?;
+        assert!(next(&mut cluster.connect()?)? > before, "{script}");
+    }
     Ok(())
 }
 

@@ -11,34 +11,36 @@ use anyhow::{Result, bail, ensure};
 use postgres::{Client, NoTls};
 use rand::RngExt;
 use snowflake_id_backends::{Layout, UnixTime};
+use testbed::{Cluster, Sql};
 
 use crate::chance::Random;
 use crate::ledger::Ledger;
 
-pub(super) const DATABASES: [&str; 2] = ["postgres", "other"];
+pub(super) const DATABASES: [&str; 3] = ["postgres", "other", "third"];
 /// The second is narrow, so that its callers are usually waiting for the clock.
 const LAYOUTS: [Layout; 2] = [Layout::TWITTER, Layout::JS53];
 const MAX_LEAD: Duration = Duration::from_secs(2);
 const LONGEST_CALL: Duration = Duration::from_secs(30);
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 enum Scope {
-    /// Unique for ever.
+    /// Unique through every promotion and restore.
     Database(usize),
-    /// Unique across databases, while one server run lasts.
-    Run(u64),
+    /// Unique across the databases of the server at this URL, through every restart.
+    Server(String),
 }
 
 #[derive(Default)]
 pub(super) struct Load {
     /// Held for writing to keep the clients out, and for reading during each call.
     pub(super) url: RwLock<String>,
-    /// Odd while a server run is ending, even otherwise.
-    pub(super) run: AtomicU64,
     pub(super) clock_is_wrong: AtomicBool,
     pub(super) is_over: AtomicBool,
     pub(super) calls: AtomicU64,
-    highest: [[AtomicI64; 2]; 2],
+    highest: [[AtomicI64; 2]; 3],
+    /// IDs that must not be among those of a scope. Two copies may share a node by chance, so they
+    /// are not compared with each other.
+    beside: Mutex<Vec<((Scope, usize), Ledger)>>,
     ledgers: Mutex<HashMap<(Scope, usize), Ledger>>,
 }
 
@@ -56,7 +58,8 @@ impl Load {
                 thread::sleep(Duration::from_millis(5));
                 continue;
             };
-            if self.call(&mut client, database, &mut random)? && !random.random_ratio(1, 50) {
+            if self.call(&mut client, (&url, database), &mut random)? && !random.random_ratio(1, 50)
+            {
                 connection = Some((url.clone(), client));
             }
         }
@@ -64,7 +67,12 @@ impl Load {
     }
 
     /// Returns whether the connection is still good.
-    fn call(&self, client: &mut Client, database: usize, random: &mut Random) -> Result<bool> {
+    fn call(
+        &self,
+        client: &mut Client,
+        (url, database): (&str, usize),
+        random: &mut Random,
+    ) -> Result<bool> {
         let which = usize::from(random.random_ratio(1, 4));
         let (layout, highest) = (LAYOUTS[which], &self.highest[database][which]);
         let size = random.random_range(1..=layout.ids_per_tick() * 25);
@@ -73,7 +81,7 @@ impl Load {
             1 => format!("ARRAY(SELECT snowflake_next('{layout}') FROM generate_series(1, 200))"),
             _ => format!("snowflake_next_batch({size}, '{layout}')"),
         };
-        let (floor, run, started) = (highest.load(SeqCst), self.run.load(SeqCst), Instant::now());
+        let (floor, started) = (highest.load(SeqCst), Instant::now());
         let commits = random.random();
         let minted = client.transaction().and_then(|mut transaction| {
             // PostgreSQL's timer handler reads the clock, which libfaketime cannot do safely there.
@@ -107,17 +115,35 @@ impl Load {
 
         let mut ledgers = self.ledgers.lock().expect("not poisoned");
         ledgers.entry((Scope::Database(database), which)).or_default().record(&ids);
-        if run.is_multiple_of(2) && run == self.run.load(SeqCst) {
-            ledgers.entry((Scope::Run(run), which)).or_default().record(&ids);
-        }
+        ledgers.entry((Scope::Server(url.to_owned()), which)).or_default().record(&ids);
         self.calls.fetch_add(1, SeqCst);
         Ok(is_usable)
     }
 
-    /// How many IDs were returned, if none was returned twice.
+    /// Mints in each database of `cluster`, which must repeat no ID of the server at `url`.
+    pub(super) fn mint_beside(&self, url: &str, cluster: &Cluster) -> Result<()> {
+        for (which, layout) in LAYOUTS.iter().enumerate() {
+            let mut ledger = Ledger::default();
+            let batch =
+                format!("SELECT snowflake_next_batch({}, '{layout}')", layout.ids_per_tick() * 100);
+            for database in DATABASES {
+                let mut client = cluster.connect_with(&format!("dbname={database}"))?;
+                ledger.record(&client.value::<Vec<i64>>(&batch)?);
+            }
+            let scope = (Scope::Server(url.to_owned()), which);
+            self.beside.lock().expect("not poisoned").push((scope, ledger));
+        }
+        Ok(())
+    }
+
+    /// How many IDs the clients were given, if none was returned twice.
     pub(super) fn audit(self) -> Result<u64> {
-        let mut count = 0;
-        for ((scope, _), ledger) in self.ledgers.into_inner()? {
+        let (ledgers, mut count) = (self.ledgers.into_inner()?, 0);
+        for (scope, mut ledger) in self.beside.into_inner()? {
+            ledger.absorb(ledgers.get(&scope).cloned().unwrap_or_default());
+            ledger.audit()?;
+        }
+        for ((scope, _), ledger) in ledgers {
             let ids = ledger.audit()?;
             count += if matches!(scope, Scope::Database(_)) { ids } else { 0 };
         }

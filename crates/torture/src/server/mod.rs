@@ -8,8 +8,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use clients::{DATABASES, Load};
+use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
-use testbed::{Cluster, Options, Sql, eventually, output};
+use testbed::{Cluster, Copy, Options, Sql, eventually, output};
 
 use crate::chance::{Random, schedule, wrong_time};
 use crate::tally::Tally;
@@ -22,18 +23,24 @@ enum Fault {
     Cancel,
     BlockedRenewal,
     Promotion,
+    SplitBrain,
     DumpAndRestore,
+    SlowDisk,
+    SequenceReset,
     Clock,
 }
 
-const FAULTS: [(Fault, u32); 8] = [
+const FAULTS: [(Fault, u32); 11] = [
     (Fault::KillBackend, 6),
     (Fault::KillServer, 6),
     (Fault::Restart, 2),
     (Fault::Cancel, 4),
     (Fault::BlockedRenewal, 2),
     (Fault::Promotion, 1),
+    (Fault::SplitBrain, 2),
     (Fault::DumpAndRestore, 1),
+    (Fault::SlowDisk, 1),
+    (Fault::SequenceReset, 1),
     (Fault::Clock, 12),
 ];
 
@@ -59,7 +66,7 @@ pub(crate) fn round(faults: usize, random: &mut Random, tally: &mut Tally) -> Re
     *load.url.write().expect("not poisoned") = cluster.url();
     thread::scope(|scope| {
         let load = &load;
-        let clients = [0, 0, 1, 1].map(|database| {
+        let clients = [0, 0, 1, 2].map(|database| {
             let random = Random::seed_from_u64(random.random());
             scope.spawn(move || {
                 load.drive(database, random).inspect_err(|_| load.is_over.store(true, SeqCst))
@@ -79,8 +86,13 @@ pub(crate) fn round(faults: usize, random: &mut Random, tally: &mut Tally) -> Re
 fn new_cluster(fake_clock: bool) -> Result<Cluster> {
     let policy = if fake_clock { "continue" } else { "fail" };
     let settings = format!("{LAZY_WAL}\nsnowflake_id.on_rollback = {policy}");
-    let cluster = Cluster::new(&Options { settings, fake_clock })?;
-    cluster.connect()?.run("CREATE DATABASE other")?;
+    let mut cluster = Cluster::new(&Options { settings, fake_clock })?;
+    for database in &DATABASES[1..] {
+        cluster.connect()?.run(&format!("CREATE DATABASE {database}"))?;
+    }
+    cluster.stop()?;
+    cluster.slow_disk()?;
+    cluster.start()?;
     Ok(cluster)
 }
 
@@ -116,9 +128,7 @@ impl Campaign<'_> {
     fn inject(&mut self, fault: Fault) -> Result<&'static str> {
         Ok(match fault {
             Fault::KillBackend => {
-                self.new_run(|campaign| {
-                    campaign.cluster.kill_backend(&mut campaign.cluster.connect()?)
-                })?;
+                self.cluster.kill_backend(&mut self.cluster.connect()?)?;
                 "kill -9 of a backend"
             }
             Fault::KillServer => self.restart(Cluster::crash).map(|()| "kill -9 of the server")?,
@@ -130,10 +140,11 @@ impl Campaign<'_> {
             Fault::BlockedRenewal => {
                 self.cancel_during_renewal().map(|()| "cancel during a renewal")?
             }
-            Fault::Promotion => self.new_run(Self::promote).map(|()| "promotion of a standby")?,
-            Fault::DumpAndRestore => {
-                self.new_run(Self::dump_and_restore).map(|()| "dump and restore")?
-            }
+            Fault::Promotion => self.promote().map(|()| "promotion of a standby")?,
+            Fault::SplitBrain => self.mint_on_a_copy_too()?,
+            Fault::DumpAndRestore => self.dump_and_restore().map(|()| "dump and restore")?,
+            Fault::SlowDisk => self.slow_the_disk().map(|()| "slow disk")?,
+            Fault::SequenceReset => self.reset_sequences().map(|()| "reset of every sequence")?,
             Fault::Clock => {
                 let (name, time) = wrong_time(self.random);
                 self.cluster.set_clock(&time).map(|()| name)?
@@ -159,13 +170,6 @@ impl Campaign<'_> {
         self.load.clock_is_wrong.load(SeqCst)
     }
 
-    fn new_run(&mut self, change: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
-        self.load.run.fetch_add(1, SeqCst);
-        change(self)?;
-        self.load.run.fetch_add(1, SeqCst);
-        Ok(())
-    }
-
     /// In the second half, the server comes back with its clock behind.
     fn step_back(&mut self, cluster: &Cluster) -> Result<()> {
         match self.clock_is_wrong() {
@@ -175,16 +179,66 @@ impl Campaign<'_> {
     }
 
     fn restart(&mut self, end: fn(&mut Cluster) -> Result<()>) -> Result<()> {
-        self.new_run(|campaign| {
-            end(&mut campaign.cluster)?;
-            if campaign.clock_is_wrong() {
-                campaign.cluster.set_clock(&wrong_time(campaign.random).1)?;
-            }
-            campaign.cluster.start()
-        })
+        end(&mut self.cluster)?;
+        if self.clock_is_wrong() {
+            self.cluster.set_clock(&wrong_time(self.random).1)?;
+        }
+        self.cluster.start()
     }
 
-    /// Holds up a renewal after it has taken its lock, and then cancels everyone.
+    fn slow_the_disk(&mut self) -> Result<()> {
+        let millis = *[200, 1100].choose(self.random).expect("not empty");
+        let (load, calls) = (self.load, self.load.calls.load(SeqCst));
+        self.cluster.slow_disk()?.set(millis)?;
+        thread::sleep(Duration::from_millis(2 * millis + 500));
+        let has_minted = || Ok(load.calls.load(SeqCst) > calls + 100 || load.is_over.load(SeqCst));
+        eventually("IDs come in spite of it", has_minted)?;
+        self.cluster.slow_disk()?.set(0)?;
+        // A slow disk makes grants longer, and a restart inside one would look like a rollback.
+        if !self.clock_is_wrong() {
+            let mut client = self.cluster.connect()?;
+            thread::sleep(Duration::from_millis(2 * millis));
+            let is_usual =
+                "SELECT bool_and(mark < clock_timestamp() + '2.3 s') FROM snowflake_status";
+            eventually("grants are as usual", || client.value(is_usual))?;
+            thread::sleep(Duration::from_millis(2 * millis));
+        }
+        Ok(())
+    }
+
+    /// With the clients kept out until the restart, only the server's own mark is left.
+    fn reset_sequences(&mut self) -> Result<()> {
+        let load = self.load;
+        let url = load.url.write().expect("not poisoned");
+        for database in DATABASES {
+            let mut client = self.cluster.connect_with(&format!("dbname={database}"))?;
+            client.run("SELECT setval(oid, 1) FROM pg_class WHERE relkind = 'S'")?;
+        }
+        self.restart(Cluster::stop)?;
+        load.mint_beside(&url, &self.cluster)
+    }
+
+    /// The copy and its original both take writes for a while.
+    fn mint_on_a_copy_too(&mut self) -> Result<&'static str> {
+        let kinds = [
+            (Copy::PromotedStandby, "split brain"),
+            (Copy::BaseBackup, "clone from a base backup"),
+            (Copy::CopiedFolder, "clone from a copied folder"),
+            (Copy::PointInTimeRecovery, "clone by point-in-time recovery"),
+        ];
+        let (kind, name) = *kinds.choose(self.random).expect("not empty");
+        self.let_the_clock_run()?;
+        let copy = kind.of(&mut self.cluster)?;
+        self.load.mint_beside(&self.cluster.url(), &copy)?;
+        Ok(name)
+    }
+
+    /// A base backup waits on the clock.
+    fn let_the_clock_run(&self) -> Result<()> {
+        if self.clock_is_wrong() { self.cluster.set_clock("+0") } else { Ok(()) }
+    }
+
+    /// Holds up a connection's first renewal, and then cancels everyone.
     fn cancel_during_renewal(&mut self) -> Result<()> {
         let (mut blocker, mut watcher) = (self.cluster.connect()?, self.cluster.connect()?);
         // A new connection's first call renews, and the clients reconnect after being cancelled.
@@ -198,10 +252,7 @@ impl Campaign<'_> {
     }
 
     fn promote(&mut self) -> Result<()> {
-        if self.clock_is_wrong() {
-            // A base backup waits on the clock, which therefore has to run.
-            self.cluster.set_clock("+0")?;
-        }
+        self.let_the_clock_run()?;
         let standby = self.cluster.standby()?;
         if self.clock_is_wrong() {
             // A wrong clock is covered only if the marks arrive, which a clean stop sees to.
