@@ -4,7 +4,7 @@ use crate::shell::{self, cargo};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// How many seeds to run
+    /// How many seeds to run for the library; servers get a hundredth as many
     #[arg(long, default_value_t = 1_000_000)]
     seeds: u64,
     /// The first of them

@@ -158,6 +158,11 @@ impl Run {
         self.follow_resets(file, record, ask);
         let found = record.mark.max(record.history.last_mark());
         let mark = found.max(last.written).max(last.durable);
+        // A power cut can leave the file behind a lone database, whose mark is the server's own.
+        let may_be_own = found <= lanes.marks.ends[Lane::Common as usize] + UNFLUSHED_LIMIT;
+        if may_be_own && (file.minted_in, last.database) == (ask.database, 0) {
+            lanes.extend(Lane::Common, found);
+        }
         let lane = lanes.lane_of(mark, ask.now + ask.max_lead);
         // Only a mark that this run wrote is known to be covered by the cursors.
         if found != last.written || lane != last.lane {

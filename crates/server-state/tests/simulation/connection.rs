@@ -132,12 +132,13 @@ impl Connection {
     pub(crate) fn mint(
         slot: &mut Option<Self>,
         (access, which): (&Access, usize),
-        record_is_locked: bool,
+        mut record_is_locked: bool,
     ) -> Result<Id, Stop> {
         let clock = &access.server.clock;
         for _ in 0..100 {
             let Some(connection) = slot else {
-                *slot = Self::open(access, which)?;
+                // A new generator waits for the lock.
+                (*slot, record_is_locked) = (Self::open(access, which)?, false);
                 continue;
             };
             if access.with_run(|run| run.revision()) != connection.permit.revision {

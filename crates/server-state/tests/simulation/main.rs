@@ -7,11 +7,16 @@ mod world;
 
 use std::env;
 
+/// One seed here takes as long as this many of the library's, whose count is asked for.
+const SEED_COST: u64 = 100;
+
 #[test]
 fn no_seed_of_servers_breaks_a_promise() {
-    let number = |name, default| env::var(name).map_or(default, |text| text.parse().unwrap());
-    let (first, count): (u64, u64) =
-        (number("SIMULATION_FIRST_SEED", 0), number("SIMULATION_SEEDS", 1000));
+    let number = |name, default: u64| env::var(name).map_or(default, |text| text.parse().unwrap());
+    let (first, count): (u64, u64) = (
+        number("SIMULATION_FIRST_SEED", 0),
+        number("SIMULATION_SEEDS", 50_000).div_ceil(SEED_COST),
+    );
     let run = |seed: u64| {
         std::panic::catch_unwind(|| world::run(seed)).unwrap_or_else(|_| {
             panic!("seed {seed} failed: cargo xtask simulate --first {seed} --seeds 1")

@@ -25,6 +25,8 @@ struct World {
     is_healthy: Cell<bool>,
     /// Whether a database's mark may be below its IDs, so that a copy cannot rely on it.
     mark_is_short: Cell<bool>,
+    /// Whether a power cut has left the server's file behind, and nothing has been minted since.
+    file_is_short: Cell<bool>,
     was_reset: Cell<bool>,
     depth: Cell<u32>,
     minted: Cell<u64>,
@@ -42,6 +44,7 @@ pub(crate) fn run(seed: u64) -> u64 {
         connections: RefCell::default(),
         is_healthy: is_healthy.into(),
         mark_is_short: false.into(),
+        file_is_short: false.into(),
         was_reset: false.into(),
         depth: 0.into(),
         minted: 0.into(),
@@ -88,7 +91,9 @@ impl World {
         match self.below(40) {
             0..4 => server.clock.advance(millis(&[30, 400, 1100, 5000])),
             4 | 5 => self.crash(),
-            6 if server.databases.borrow().len() < 3 => self.add_database(),
+            6 if server.databases.borrow().len() < 3 && !self.file_is_short.get() => {
+                self.add_database()
+            }
             7 => self.copy(),
             8 => *server.setting.borrow_mut() = self.any(&SETTINGS).to_owned(),
             9 => self.reset(),
@@ -114,7 +119,11 @@ impl World {
             0 => Err(Stop::Interrupted),
             1..4 if !holds_run && self.depth.get() < 3 => {
                 let paused_at = self.server().clock.monotonic();
-                if self.below(8) == 0 { self.reset() } else { self.mint() }
+                if self.below(8) == 0 {
+                    self.reset()
+                } else {
+                    self.mint()
+                }
                 if self.server().clock.monotonic() > paused_at + Duration::from_millis(100) {
                     self.is_healthy.set(false);
                 }
@@ -162,6 +171,7 @@ impl World {
         let (time, now) = (layout.timestamp(id).unwrap(), server.clock.now());
         let is_true = time + layout.tick() > now && time <= now + MAX_LEAD;
         assert!(is_true || !self.is_healthy.get(), "true time: {time} at {now}");
+        self.file_is_short.set(false);
         self.minted.update(|minted| minted + 1);
     }
 
@@ -176,10 +186,17 @@ impl World {
             .filter(|_| self.below(2) == 0)
             .for_each(|database| database.record.lose());
         // Until a second database mints, the file is not flushed: see the promises in the manual.
-        let minting =
-            databases.iter().filter(|database| database.ids.iter().any(|ids| !ids.is_empty()));
-        if self.below(2) == 0 && !self.mark_is_short.get() && minting.count() == databases.len() {
+        let own = server.ids.borrow();
+        let has_minted = |database: &Database| {
+            database
+                .highest
+                .iter()
+                .zip(&*own)
+                .any(|(id, own)| id.is_some_and(|id| own.contains(&id)))
+        };
+        if self.below(2) == 0 && !self.mark_is_short.get() && databases.iter().all(has_minted) {
             server.file.borrow_mut().lose();
+            self.file_is_short.set(true);
         }
     }
 
@@ -200,11 +217,9 @@ impl World {
         let database = &mut server.databases.borrow_mut()[database];
         // Only marks of this server's own are covered by its file.
         let own = server.ids.borrow();
-        if database
-            .highest
-            .iter()
-            .zip(&*own)
-            .all(|(id, own)| id.is_some_and(|id| own.contains(&id)))
+        let mut highest = database.highest.iter().zip(&*own);
+        if highest.all(|(id, own)| id.is_some_and(|id| own.contains(&id)))
+            && !self.file_is_short.get()
         {
             database.record.written.mark = UnixTime::from_micros(1);
             self.mark_is_short.set(true);
