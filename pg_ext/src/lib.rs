@@ -16,10 +16,12 @@ const STATE_SCHEMA: &std::ffi::CStr = c"snowflake_id_state";
 
 // The install script, in order. `cargo xtask` reads this list too.
 extension_sql_file!("../sql/install/state.sql", name = "state");
-extension_sql_file!("../sql/install/nodes.sql", name = "nodes", requires = ["state"]);
-extension_sql_file!("../sql/install/layouts.sql", name = "layouts", requires = ["nodes"]);
-extension_sql_file!("../sql/install/layout_equality.sql", name = "equal", requires = ["layouts"]);
-extension_sql_file!("../sql/install/mint.sql", name = "mint", requires = ["equal"]);
+extension_sql_file!("../sql/install/layouts.sql", name = "layouts", requires = ["state"]);
+extension_sql_file!("../sql/install/nodes.sql", name = "nodes", requires = ["layouts"]);
+extension_sql_file!("../sql/install/layout_equality.sql", name = "equal", requires = ["nodes"]);
+extension_sql_file!("../sql/install/layout_epochs.sql", name = "epochs", requires = ["equal"]);
+extension_sql_file!("../sql/install/layout_parameters.sql", name = "bound", requires = ["epochs"]);
+extension_sql_file!("../sql/install/mint.sql", name = "mint", requires = ["bound"]);
 extension_sql_file!("../sql/install/mint_as_node.sql", name = "as_node", requires = ["mint"]);
 extension_sql_file!("../sql/install/compute.sql", name = "compute", requires = ["as_node"]);
 extension_sql_file!("../sql/install/status.sql", name = "status", requires = ["compute"]);

@@ -1,6 +1,7 @@
-use pgrx::pg_sys::panic::ErrorReport;
 use pgrx::{PgLogLevel, PgSqlErrorCode as Code};
 use snowflake_id_backends::Error;
+
+use crate::postgres::report::Report;
 
 pub(crate) type Result<T> = std::result::Result<T, Refusal>;
 
@@ -21,15 +22,8 @@ impl Refusal {
         Self { hint, ..self }
     }
 
-    /// Unwinds to the enclosing guard, which hands the error to PostgreSQL.
-    pub(crate) fn raise(self) -> ! {
-        self.report(PgLogLevel::ERROR);
-        unreachable!("an error report does not return")
-    }
-
-    pub(crate) fn report(self, level: PgLogLevel) {
-        let report = ErrorReport::new(self.code, self.message, "snowflake_id");
-        report.set_hint(self.hint).report(level);
+    pub(crate) fn report_at(self, level: PgLogLevel) -> Report {
+        Report::new(level, self.code, &self.message, self.hint)
     }
 }
 

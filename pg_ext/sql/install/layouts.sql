@@ -89,31 +89,7 @@ BEGIN
     END IF;
     RETURN wanted;
 END $$;
-
--- A literal, a date and a timestamp come to these three. Each has no zone or may have none, and
--- must mean the same instant whatever the session's TimeZone and DateStyle.
-CREATE FUNCTION snowflake_create_layout(name text, fields text, epoch text, tick interval DEFAULT '1 ms')
-RETURNS snowflake_layout
-LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-    SELECT @extschema@.snowflake_create_layout(name, fields, snowflake_id_state.parse_epoch(epoch), tick)
-$$;
-CREATE FUNCTION snowflake_create_layout(name text, fields text, epoch timestamp, tick interval DEFAULT '1 ms')
-RETURNS snowflake_layout
-LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-    SELECT @extschema@.snowflake_create_layout(name, fields, epoch AT TIME ZONE 'UTC', tick)
-$$;
-CREATE FUNCTION snowflake_create_layout(name text, fields text, epoch date, tick interval DEFAULT '1 ms')
-RETURNS snowflake_layout
-LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-    SELECT @extschema@.snowflake_create_layout(name, fields, epoch::timestamp, tick)
-$$;
-CREATE FUNCTION snowflake_id_state.parse_epoch(text) RETURNS timestamptz
-    AS 'MODULE_PATHNAME', 'snowflake_layout_epoch' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
-
 COMMENT ON FUNCTION snowflake_create_layout(text, text, timestamptz, interval) IS 'names a layout';
-COMMENT ON FUNCTION snowflake_create_layout(text, text, text, interval) IS 'names a layout; an epoch with no zone is UTC';
-COMMENT ON FUNCTION snowflake_create_layout(text, text, timestamp, interval) IS 'names a layout; the epoch is UTC';
-COMMENT ON FUNCTION snowflake_create_layout(text, text, date, interval) IS 'names a layout; the epoch is midnight UTC';
 
 CREATE FUNCTION snowflake_drop_layout(name text) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$

@@ -23,6 +23,8 @@ SELECT 2, server, 'kept', 0, last_value FROM snowflake_id_state.history, snowfla
 WHERE stored.is_called AND node < 0;
 
 \ir ../install/layout_equality.sql
+\ir ../install/layout_epochs.sql
+\ir ../install/layout_parameters.sql
 \ir ../install/mint_as_node.sql
 \ir ../install/status.sql
 ALTER FUNCTION snowflake_id_state.next_during_copy(internal) COST 1000;

@@ -3,13 +3,14 @@ use server_state::Nodes;
 use snowflake_id_backends::Layout;
 
 use crate::mint::{self, NodeFrom, Session};
-use crate::postgres::call::{Call, jsonb_datum, sql_function, text_datum};
+use crate::postgres::call::{Call, sql_function, text_datum};
+use crate::postgres::jsonb;
 use crate::refusal::Result;
 use crate::{layouts, settings};
 
 fn status(call: &Call, node_from: NodeFrom) -> Result<pgrx::pg_sys::Datum> {
-    let layout = layouts::resolve(&String::from_utf8_lossy(call.bytes(0)));
-    Ok(jsonb_datum(&mint::status(layout, node_from)?))
+    let layout = layouts::resolve(&call.text(0));
+    Ok(jsonb::parsed(&mint::status(layout, node_from)?))
 }
 
 sql_function!(snowflake_layout_status, |call| status(call, NodeFrom::Server));
@@ -21,7 +22,7 @@ sql_function!(snowflake_this_server, |_| {
         Ok(Nodes::Set(range)) if range.start() == range.end() => range.start().cast_signed(),
         _ => -1,
     };
-    Ok(jsonb_datum(&json!({ "identity": mint::identity()?.0.0, "named_node": named_node })))
+    Ok(jsonb::parsed(&json!({ "identity": mint::identity()?.0.0, "named_node": named_node })))
 });
 
 sql_function!(snowflake_advance, |call| {

@@ -1,10 +1,12 @@
+use std::fmt::Write;
+
 use pgrx::pg_sys::Datum;
-use serde_json::{Map, Value};
-use snowflake_id_backends::{Error, Id, Layout, Scrambler, UnixTime};
+use snowflake_id_backends::{Error, Field, Id, Layout, Scrambler, UnixTime};
 
 use crate::layouts;
-use crate::postgres::call::{Call, jsonb_datum, sql_function, text_datum};
+use crate::postgres::call::{Call, sql_function, text_datum};
 use crate::postgres::clock::to_timestamptz;
+use crate::postgres::jsonb::{self, Scalar};
 use crate::refusal::Result;
 
 type Computed = std::result::Result<i64, Error>;
@@ -49,24 +51,34 @@ sql_function!(snowflake_compose, Layout, |_| None, |call| {
     Ok(layout(call, 3)?.compose(at, node, sequence)?.as_i64().into())
 });
 
-sql_function!(snowflake_decode, Layout, |_| None, |call| {
+/// A layout, and the name of each field with the field itself, unless it is the timestamp.
+type Decoder = (Layout, Vec<(String, Option<Field>)>);
+
+fn decoder(call: &Call<Decoder>) -> Result<Decoder> {
+    let layout = layouts::stored(call.bytes(1))?;
+    let named =
+        |(index, field): (usize, &Field)| (field.name().to_owned(), (index > 0).then_some(*field));
+    let mut fields: Vec<_> = layout.fields().iter().enumerate().map(named).collect();
+    fields.sort_by(|(a, _), (b, _)| jsonb::key_order(a).cmp(&jsonb::key_order(b)));
+    Ok((layout, fields))
+}
+
+sql_function!(snowflake_decode, Decoder, |_| None, |call| {
     let id = Id::try_from(call.bigint(0))?;
-    let layout = layout(call, 1)?;
-    let mut fields = Map::new();
-    fields.insert("timestamp".to_owned(), layout.timestamp(id)?.to_string().into());
-    for field in &layout.fields()[1..] {
-        fields.insert(field.name().to_owned(), field.value(id).into());
-    }
-    Ok(jsonb_datum(&Value::Object(fields)))
+    let (layout, fields) = call.cached(&[1], decoder)?;
+    let mut time = String::with_capacity(32);
+    let _ = write!(time, "{}", layout.timestamp(id)?);
+    let value = |field: Field| Scalar::Number(field.value(id).cast_signed());
+    Ok(jsonb::object(
+        fields.iter().map(|(name, field)| (&**name, field.map_or(Scalar::Ascii(&time), value))),
+    ))
 });
 
 sql_function!(snowflake_to_text, |call| {
     Ok(text_datum(Id::try_from(call.bigint(0))?.to_text().as_str()))
 });
 
-sql_function!(snowflake_from_text, |call| {
-    Ok(Id::from_text(&String::from_utf8_lossy(call.bytes(0)))?.as_i64().into())
-});
+sql_function!(snowflake_from_text, |call| { Ok(Id::from_text(&call.text(0))?.as_i64().into()) });
 
 fn permute(
     call: &mut Call<Scrambler>,

@@ -5,32 +5,37 @@ use serde_json::{Value, json};
 use snowflake_id_backends::{Layout, UnixTime};
 
 use crate::layouts;
-use crate::postgres::call::{jsonb_datum, sql_function, text_datum};
+use crate::postgres::call::{sql_function, text_datum};
 use crate::postgres::clock::{interval_text, to_timestamptz};
-use crate::refusal::Result;
+use crate::postgres::{backend, jsonb, parameters};
 
 fn datum(layout: Layout) -> Datum {
     text_datum(&layout.to_string())
 }
 
-fn resolved(typed: &[u8]) -> Result<Datum> {
-    layouts::resolve(&String::from_utf8_lossy(typed)).map(datum)
-}
+sql_function!(snowflake_layout_in, |call| layouts::resolve(&call.cstring(0)).map(datum));
+sql_function!(snowflake_layout_receive, |call| layouts::resolve(&call.message(0)).map(datum));
 
-sql_function!(snowflake_layout_in, |call| resolved(call.cstring(0)));
-sql_function!(snowflake_layout_receive, |call| resolved(call.message(0)));
-sql_function!(snowflake_layout_from_text, |call| resolved(call.bytes(0)));
+/// The layout that a name stood for, and the command that saw it. A later one may see another.
+type Seen = ((i64, u32), String);
+
+sql_function!(snowflake_layout_from_text, Seen, |_| None, |call| {
+    let command = backend::command();
+    call.forget_if(|(seen_by, _)| *seen_by != command);
+    let look_up = |call: &Call<Seen>| Ok((command, layouts::resolve(&call.text(0))?.to_string()));
+    Ok(text_datum(&call.cached(&[0], look_up)?.1))
+});
+sql_function!(snowflake_layout_from_text_support, |call| Ok(parameters::fold(call)));
 
 sql_function!(snowflake_layout_define, |call| {
-    let fields = String::from_utf8_lossy(call.bytes(0));
     // Out of range either way, and so refused with the valid range.
     let tick = Duration::from_micros(call.interval(2).try_into().unwrap_or(0));
-    Ok(datum(Layout::from_fields(&fields, call.timestamptz(1), tick)?))
+    Ok(datum(Layout::from_fields(&call.text(0), call.timestamptz(1), tick)?))
 });
 
 sql_function!(snowflake_layout_describe, |call| {
     let layout = layouts::stored(call.bytes(0))?;
-    Ok(jsonb_datum(&json!({
+    Ok(jsonb::parsed(&json!({
         "fields": layout.fields_text(),
         "epoch": layout.epoch().to_string(),
         "tick": interval_text(layout.tick()),
@@ -42,10 +47,10 @@ sql_function!(snowflake_layout_describe, |call| {
 
 sql_function!(snowflake_layout_presets, |_| {
     let names: Value = Layout::PRESETS.iter().map(|(name, _)| *name).collect();
-    Ok(jsonb_datum(&names))
+    Ok(jsonb::parsed(&names))
 });
 
 sql_function!(snowflake_layout_epoch, |call| {
-    let epoch = UnixTime::parse_as("epoch", &String::from_utf8_lossy(call.bytes(0)))?;
+    let epoch = UnixTime::parse_as("epoch", &call.text(0))?;
     Ok(to_timestamptz(epoch).into())
 });

@@ -41,7 +41,9 @@ pub(super) fn read() -> Result<ServerFile> {
     if damaged > 0 {
         let news = format!("snowflake_id: left out {damaged} damaged lines of {STATE_FILE}");
         let hint = "Each database's own mark still keeps its IDs unique.";
-        Refusal::new(PgSqlErrorCode::ERRCODE_DATA_CORRUPTED, news, hint).report(PgLogLevel::LOG);
+        Refusal::new(PgSqlErrorCode::ERRCODE_DATA_CORRUPTED, news, hint)
+            .report_at(PgLogLevel::LOG)
+            .send();
     }
     Ok(file)
 }

@@ -166,7 +166,7 @@ impl Generator {
                 format!("snowflake_id: the clock is {gap:.3?} behind a time that IDs have reached"),
                 "IDs stay unique. See the view snowflake_status, and snowflake_reset() for a long gap.",
             );
-            warning.report(PgLogLevel::WARNING);
+            warning.report_at(PgLogLevel::WARNING).send();
         }
     }
 }

@@ -67,7 +67,7 @@ impl Renewal {
         if let Some(permit) = permit.as_ref().filter(|permit| permit.shares_named_node)
             && !self.server.shared.has_warned_of_copy.swap(true, Relaxed)
         {
-            copy_warning(permit.grant.node).report(PgLogLevel::LOG);
+            copy_warning(permit.grant.node).report_at(PgLogLevel::LOG).send();
         }
         Ok(permit)
     }

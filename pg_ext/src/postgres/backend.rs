@@ -69,6 +69,12 @@ pub(crate) fn database() -> u32 {
     unsafe { pg_sys::MyDatabaseId }.to_u32()
 }
 
+/// Differs for each statement, and after each write within one.
+pub(crate) fn command() -> (i64, u32) {
+    // SAFETY: both only read a variable.
+    unsafe { (pg_sys::GetCurrentStatementStartTimestamp(), pg_sys::GetCurrentCommandId(false)) }
+}
+
 /// The most connections and workers that there can be at once.
 pub(crate) fn backend_count() -> usize {
     // SAFETY: it is set at start-up.

@@ -1,14 +1,17 @@
 //! The function-call interface, written by hand because `#[pg_extern]` costs as much as minting.
 
-use std::ffi::{CStr, CString};
+use std::borrow::Cow;
+use std::cell::Cell;
+use std::ffi::CStr;
 use std::marker::PhantomData;
 use std::slice;
 
 use pgrx::pg_sys::{self, Datum, FunctionCallInfo};
-use pgrx::{FromDatum, IntoDatum, PgMemoryContexts};
+use pgrx::{FromDatum, IntoDatum, PgLogLevel, PgMemoryContexts};
 use snowflake_id_backends::{Id, UnixTime};
 
 use super::clock::from_timestamptz;
+use super::encoding;
 use crate::refusal::Result;
 
 /// Exports a `STRICT` C function. Its SQL declaration must match the arguments that it reads.
@@ -45,6 +48,7 @@ pub(crate) struct Call<Cache = ()>(FunctionCallInfo, PhantomData<Cache>);
 
 struct Cached<T> {
     is_constant: bool,
+    is_stale: Cell<bool>,
     value: T,
     arguments: Vec<Vec<u8>>,
 }
@@ -67,9 +71,9 @@ impl<Cache> Call<Cache> {
 
     #[inline(never)]
     fn guarded(mut self, body: fn(&mut Self) -> Result<Datum>) -> Datum {
-        let run = || body(&mut self).unwrap_or_else(|refusal| refusal.raise());
-        // SAFETY: the guard may jump over this frame and `dispatch`; neither has anything to drop.
-        unsafe { pg_sys::panic::pgrx_extern_c_guard(run) }
+        let run = || body(&mut self).map_err(|refusal| refusal.report_at(PgLogLevel::ERROR));
+        // SAFETY: an error jumps over this frame and `dispatch`; neither has anything to drop.
+        unsafe { pg_sys::panic::pgrx_extern_c_guard(run).unwrap_or_else(|report| report.raise()) }
     }
 
     #[inline]
@@ -102,20 +106,26 @@ impl<Cache> Call<Cache> {
         unsafe { <&[u8]>::from_datum(self.datum(index), false) }.unwrap_or_default()
     }
 
-    pub(crate) fn cstring(&self, index: usize) -> &[u8] {
+    pub(crate) fn text(&self, index: usize) -> Cow<'_, str> {
+        encoding::from_database(self.bytes(index))
+    }
+
+    pub(crate) fn cstring(&self, index: usize) -> Cow<'_, str> {
         // SAFETY: the SQL declaration makes this a cstring.
-        unsafe { CStr::from_ptr(self.datum(index).cast_mut_ptr()) }.to_bytes()
+        encoding::from_database(
+            unsafe { CStr::from_ptr(self.datum(index).cast_mut_ptr()) }.to_bytes(),
+        )
     }
 
     /// The rest of the message that a type's receive function is given.
-    pub(crate) fn message(&self, index: usize) -> &[u8] {
-        let message = self.datum(index).cast_mut_ptr::<pg_sys::StringInfoData>();
-        // SAFETY: a receive function's argument is a StringInfo, which outlives the call.
-        unsafe {
-            let length = (*message).len - (*message).cursor;
-            let start = pg_sys::pq_getmsgbytes(message, length);
+    pub(crate) fn message(&self, index: usize) -> Cow<'_, str> {
+        let (message, mut length) = (self.datum(index).cast_mut_ptr::<pg_sys::StringInfoData>(), 0);
+        // SAFETY: a receive function's argument is a StringInfo. The copy outlives the call.
+        encoding::from_database(unsafe {
+            let rest = (*message).len - (*message).cursor;
+            let start = pg_sys::pq_getmsgtext(message, rest, &raw mut length);
             slice::from_raw_parts(start.cast(), length as usize)
-        }
+        })
     }
 
     /// The cached value, if the arguments that it was made from cannot have changed.
@@ -134,17 +144,26 @@ impl<Cache> Call<Cache> {
     ) -> Result<&Cache> {
         let arguments = || indexes.iter().map(|index| self.bytes(*index));
         let is_current = |cached: &Cached<Cache>| {
-            cached.is_constant || arguments().eq(cached.arguments.iter().map(Vec::as_slice))
+            let kept = cached.arguments.iter().map(Vec::as_slice);
+            !cached.is_stale.get() && (cached.is_constant || arguments().eq(kept))
         };
         if !self.slot().is_some_and(is_current) {
             let cached = Cached {
                 value: make(self)?,
+                is_stale: Cell::new(false),
                 is_constant: indexes.iter().all(|index| self.is_literal(*index)),
                 arguments: arguments().map(<[u8]>::to_vec).collect(),
             };
             self.store(cached);
         }
         Ok(&self.slot().expect("stored above").value)
+    }
+
+    /// Has [`Call::cached`] make its value again if `is_stale` says so.
+    pub(crate) fn forget_if(&mut self, is_stale: impl FnOnce(&Cache) -> bool) {
+        if let Some(cached) = self.slot().filter(|cached| is_stale(&cached.value)) {
+            cached.is_stale.set(true);
+        }
     }
 
     #[inline]
@@ -213,15 +232,6 @@ pub(crate) fn text_datum(text: &str) -> Datum {
 pub(crate) fn text_of(datum: Datum) -> String {
     // SAFETY: as the caller says.
     String::from_utf8_lossy(unsafe { <&[u8]>::from_datum(datum, false) }.unwrap_or_default()).into()
-}
-
-pub(crate) fn jsonb_datum(value: &serde_json::Value) -> Datum {
-    let json = CString::new(value.to_string()).expect("JSON escapes NUL");
-    // SAFETY: `jsonb_in` takes one cstring and copies it.
-    let datum = unsafe {
-        pgrx::direct_function_call_as_datum(pg_sys::jsonb_in, &[Some(json.as_ptr().into())])
-    };
-    datum.expect("jsonb_in never returns null")
 }
 
 /// A `bigint[]` of `count` IDs, which `fill` writes in place.

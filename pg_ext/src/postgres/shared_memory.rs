@@ -73,7 +73,7 @@ pub(crate) fn attach<Head: Default + Sync, Item: Default + Sync>(
     format: u64,
     count: usize,
 ) -> Result<(&'static Head, &'static [Item])> {
-    let root = find_root();
+    let root = find_root()?;
     let offset = size_of::<Head>().next_multiple_of(align_of::<Item>());
     // SAFETY: the lock keeps others from the root, and from the segment until it is filled in. A
     // segment is page-aligned, and once pinned it stays mapped for the life of the process.
@@ -108,16 +108,16 @@ fn another_version() -> Refusal {
     )
 }
 
-fn find_root() -> *mut Root {
+/// An error must end the transaction: only an abort releases the locks that PostgreSQL held.
+fn find_root() -> Result<*mut Root> {
     let no_memory = PgSqlErrorCode::ERRCODE_OUT_OF_MEMORY;
     let hint = "Add snowflake_id to shared_preload_libraries and restart the server.";
-    // These are raised, not returned: only an abort releases the locks that PostgreSQL held. Its
-    // complaint about a size that differs has no code of its own.
-    PgTryBuilder::new(source::root)
+    // PostgreSQL's complaint about a size that differs has no code of its own.
+    PgTryBuilder::new(|| Ok(source::root()))
         .catch_when(no_memory, |_| {
-            Refusal::new(no_memory, "no shared memory is left for snowflake_id", hint).raise()
+            Err(Refusal::new(no_memory, "no shared memory is left for snowflake_id", hint))
         })
-        .catch_when(PgSqlErrorCode::ERRCODE_INTERNAL_ERROR, |_| another_version().raise())
+        .catch_when(PgSqlErrorCode::ERRCODE_INTERNAL_ERROR, |_| Err(another_version()))
         .execute()
 }
 

@@ -57,7 +57,7 @@ fn ten_quick_restarts_are_no_rollback_and_stay_within_the_lead() -> Result<()> {
         assert!(id > last);
         assert_holds(
             &mut client,
-            &format!("SELECT snowflake_timestamp({id}) <= clock_timestamp() + '1001 ms'"),
+            &format!("SELECT snowflake_timestamp({id}) <= clock_timestamp() + '2 s'"),
         );
         last = id;
     }

@@ -15,6 +15,9 @@ fn the_functions_agree_with_published_ids_and_with_each_other() -> Result<()> {
         "snowflake_node(282536111597682687, 'sonyflake') = 65535",
         r#"snowflake_decode(175928847299117063, 'discord')
            = '{"timestamp": "2016-04-30T11:18:25.796Z", "worker": 1, "process": 0, "sequence": 7}'"#,
+        r#"snowflake_decode(1234567 + (1 << 21), 'timestamp:41,zz:1,a_longer_name:2,b:3,sequence:4,aa:5,c:5,z:1;epoch=2020-01-01')
+           = '{"timestamp": "2020-01-01T00:00:00.001Z", "zz": 1, "a_longer_name": 0, "b": 5, "sequence": 10,
+               "aa": 26, "c": 3, "z": 1}'"#,
         "snowflake_compose('2022-06-28 16:07:40.1059Z', 378, 0) = 1541815603606036480",
         "snowflake_max(now()) + 1 = snowflake_min(now() + '1 ms')",
         "snowflake_min(now()) = snowflake_compose(now(), 0, 0)",

@@ -61,6 +61,11 @@ fn an_epoch_with_no_zone_is_the_same_instant_in_every_session() -> Result<()> {
         "'2025-01-01 00:00:00'",
         "'2025-01-01 09:00:00+09'",
         "'1735689600000'",
+        "1735689600000",
+        "'2025-01-01Z'",
+        "' Jan 1, 2025 '",
+        "'2025-01-01 08:00 Asia/Shanghai'",
+        "'31.12.2024 16:00 PST'",
         "date '2025-01-01'",
         "timestamp '2025-01-01'",
         "to_timestamp(1735689600)",
@@ -69,6 +74,7 @@ fn an_epoch_with_no_zone_is_the_same_instant_in_every_session() -> Result<()> {
             format!("SELECT snowflake_create_layout('events', '{FIELDS}', {epoch}, '10 ms')::text");
         assert_eq!(client.value::<String>(&create)?, EVENTS);
     }
+    assert_eq!(client.value::<String>("SHOW DateStyle")?, "German, DMY");
     Ok(())
 }
 
@@ -81,7 +87,9 @@ fn a_bad_layout_is_refused_with_its_cause_and_changes_nothing() -> Result<()> {
         ("'x', 'timestamp:41,node:10', '2020-01-01'", &invalid, "called sequence"),
         ("'x', repeat('a', 100000), '2020-01-01'", &invalid, "longer than 1024"),
         ("'x', FIELDS, '1288834974'", &invalid, "is it seconds?"),
-        ("'x', FIELDS, '01/02/2024'", &invalid, "year-month-day"),
+        ("'x', FIELDS, 1288834974", &invalid, "is it seconds?"),
+        ("'x', FIELDS, '01/02/2024'", &invalid, "ambiguous"),
+        ("'x', FIELDS, 'last spring'", &invalid, "last spring"),
         ("'x', FIELDS, to_timestamp(1288834974657)", &invalid, "1900 to 8999"),
         ("'x', FIELDS, timestamptz '-infinity'", &invalid, "1900 to 8999"),
         ("'x', FIELDS, '2999-01-01'", &invalid, "in the future"),
@@ -127,5 +135,55 @@ fn a_layout_that_changes_between_calls_is_read_each_time() -> Result<()> {
                          AND snowflake_timestamp(snowflake_next(definition), definition) - now() BETWEEN '-1 s' AND '1 min')
          FROM stored",
     );
+    Ok(())
+}
+
+#[test]
+fn a_name_bound_as_text_is_read_once_but_never_outlives_its_meaning() -> Result<()> {
+    let (_cluster, mut client) = server("")?;
+    let create = |year| format!("snowflake_create_layout('events', '{FIELDS}', '{year}-01-01')");
+    client.run(&format!(
+        "SELECT {};
+         PREPARE year_of(text) AS SELECT extract(year FROM snowflake_timestamp(id, $1))::int
+             FROM generate_series(1::bigint, 1000) AS id;
+         CREATE FUNCTION year_of(name text) RETURNS int LANGUAGE plpgsql
+             AS $$ BEGIN RETURN extract(year FROM snowflake_timestamp(0, name)); END $$",
+        create(2020)
+    ))?;
+    for _ in 0..8 {
+        let plan = client.column::<String>("EXPLAIN VERBOSE EXECUTE year_of('events')")?.concat();
+        assert!(plan.contains("epoch=2020"), "{plan}");
+    }
+    client.run(&format!(
+        "DO $$ BEGIN
+             ASSERT year_of('events') = 2020;
+             PERFORM snowflake_drop_layout('events'), {};
+             ASSERT (year_of('events'), year_of('discord')) = (2021, 2015);
+         END $$",
+        create(2021)
+    ))?;
+    assert_eq!(client.column::<i32>("EXECUTE year_of('events')")?, [2021; 1000]);
+    // An index must not come to depend on a name.
+    let index =
+        "CREATE TABLE t (id bigint); CREATE INDEX ON t (snowflake_node(id, 'events'::text))";
+    assert!(client.refusal(index)?.message().contains("IMMUTABLE"));
+    Ok(())
+}
+
+#[test]
+fn a_bad_name_is_shown_as_typed_in_any_encoding() -> Result<()> {
+    let (cluster, mut client) = server("")?;
+    for (encoding, name) in [("EUC_JP", "注文"), ("LATIN1", "événements"), ("SQL_ASCII", "é")]
+    {
+        client.run(&format!(
+            "CREATE DATABASE \"{encoding}\" TEMPLATE template0 ENCODING {encoding}"
+        ))?;
+        let mut client = cluster.connect_with(&format!("dbname={encoding}"))?;
+        client.run("CREATE EXTENSION snowflake_id")?;
+        for cast in ["", "::text"] {
+            let next = format!("SELECT snowflake_next('{name}'{cast})");
+            assert_refused(&mut client, &next, &SqlState::UNDEFINED_OBJECT, name);
+        }
+    }
     Ok(())
 }

@@ -164,7 +164,7 @@ fn every_function_is_described_and_pins_its_search_path() -> Result<()> {
         "pronamespace = extnamespace AND obj_description(p.oid, 'pg_proc') IS NULL",
         "lanname IN ('sql', 'plpgsql') AND NOT coalesce('search_path=pg_catalog, pg_temp' = ANY (proconfig), false)",
         "lanname = 'c' AND NOT proisstrict",
-        "provolatile = 'i' AND proparallel <> 's'",
+        "(pronamespace = extnamespace OR lanname = 'c') AND provolatile = 'i' AND proparallel <> 's'",
     ] {
         assert_eq!(
             client.column::<String>(&format!("{members} WHERE {fault}"))?,
