@@ -69,7 +69,9 @@ SELECT coalesce(
            ELSE entry ->> 'problem'
        END AS problem,
        entry ->> 'node_source' AS node_source,
-       NULL::text AS warning
+       (SELECT format('the extension minted here as the named node %s, and no --node is set', last.node)
+        FROM (SELECT * FROM snowflake_id_state.history WHERE event IN ('named', 'chosen', 'kept') ORDER BY step DESC LIMIT 1) AS last
+        WHERE event = 'named' AND entry ->> 'node_option' = '') AS warning
 FROM used,
 jsonb_extract_path(snowflake_id_state.catalog(), 'layouts', used.definition) AS entry,
 snowflake_id_state.read_generator(used.definition) AS g,

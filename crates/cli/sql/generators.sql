@@ -41,6 +41,17 @@ RETURN snowflake_id_state.micros(clock_timestamp() - 'epoch') < greatest(
     snowflake_id_state.stored('snowflake_id_state.retired_until')
         * (snowflake_id_state.stored('snowflake_id_state.retired_nodes') >> (candidate % 63)::integer & 1));
 
+CREATE OR REPLACE FUNCTION snowflake_id_state.unless_retired(node bigint) RETURNS bigint
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF snowflake_id_state.is_retired(node) THEN
+        RAISE EXCEPTION 'node % is retired: it has IDs in the future', node
+            USING ERRCODE = 'object_not_in_prerequisite_state',
+                  HINT = 'Use another node. The database''s own is set with "snowflake-id sql --node".';
+    END IF;
+    RETURN node;
+END $$;
+
 -- This server's identity above 24 bits, and below them the node that the generator had when it
 -- came here. It is stored before the node changes, so a change that is cut short can be repeated.
 CREATE OR REPLACE FUNCTION snowflake_id_state.arrival(g snowflake_id_state.generator) RETURNS bigint
@@ -100,11 +111,7 @@ BEGIN
         PERFORM setval(g.arrival, snowflake_id_state.arrival(g));
         base := snowflake_id_state.stored(g.base);
         node := snowflake_id_state.choose_node(g);
-        IF g.node_bits > 0 AND snowflake_id_state.is_retired(node) THEN
-            RAISE EXCEPTION 'node % is retired: it has IDs in the future', node
-                USING ERRCODE = 'object_not_in_prerequisite_state',
-                      HINT = 'Run the script of "snowflake-id sql" again with another --node.';
-        END IF;
+        PERFORM snowflake_id_state.unless_retired(node) WHERE g.node_bits > 0;
         per_tick := 1::bigint << g.sequence_bits;
         marked_tick := (mark - snowflake_id_state.micros(g.epoch - 'epoch') + g.tick_micros - 1) / g.tick_micros;
         new_offset := greatest(
@@ -132,6 +139,8 @@ DECLARE
     g snowflake_id_state.generator := snowflake_id_state.read_generator((snowflake_id_state.find_layout(spelling)).definition);
 BEGIN
     g.seed := snowflake_id_state.seed();
+    g.has_retired_nodes := snowflake_id_state.stored('snowflake_id_state.retired_nodes') > 0
+        OR EXISTS (SELECT FROM snowflake_id_state.history WHERE event LIKE 'retired%');
     IF NOT snowflake_id_state.is_settled(g) THEN
         PERFORM snowflake_id_state.settle();
     END IF;

@@ -131,6 +131,8 @@ BEGIN
     GRANT SELECT ON @extschema@.snowflake_layouts, @extschema@.snowflake_status TO PUBLIC;
     GRANT USAGE ON TYPE @extschema@.snowflake_layout TO PUBLIC;
 
+    PERFORM snowflake_id_state.unless_retired(node) FROM @extschema@.snowflake_status WHERE names_a_node AND problem LIKE '% is retired';
+
     -- So that even a copy made before the first ID knows which node to avoid.
     IF installed IS NULL THEN
         PERFORM snowflake_id_state.settle();

@@ -30,8 +30,11 @@ RETURN CASE
 END;
 
 CREATE OR REPLACE FUNCTION snowflake_id_state.checked_node(g snowflake_id_state.generator, node bigint) RETURNS bigint
-LANGUAGE sql IMMUTABLE
-RETURN snowflake_id_state.fit('node', node, snowflake_id_state.low_bits(-1, g.node_bits));
+LANGUAGE sql
+RETURN CASE WHEN g.has_retired_nodes AND g.node_bits > 0
+    THEN snowflake_id_state.unless_retired(snowflake_id_state.fit('node', node, snowflake_id_state.low_bits(-1, g.node_bits)))
+    ELSE snowflake_id_state.fit('node', node, snowflake_id_state.low_bits(-1, g.node_bits))
+END;
 
 -- Each layout has a branch of its own, which the planner turns into arithmetic on constants. Setting
 -- a search_path would cost more than the rest of a call, so these bodies qualify every name instead.

@@ -36,7 +36,8 @@ END $$;
 -- Callers wait at the lead, each with one position. So `pos` can be much further ahead only if the
 -- clock stepped back or the mark was raised. That gap is then allowed on top of the lead, so that
 -- minting goes on at the layout's rate, and it shrinks as the clock catches up.
-CREATE OR REPLACE FUNCTION snowflake_id_state.last_tick(g snowflake_id_state.generator, pos bigint) RETURNS bigint
+CREATE OR REPLACE FUNCTION snowflake_id_state.last_tick(g snowflake_id_state.generator, pos bigint, clock_runs boolean DEFAULT true)
+RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
     by_clock CONSTANT bigint := snowflake_id_state.tick_at(g, clock_timestamp() + snowflake_id_state.max_lead());
@@ -46,7 +47,7 @@ BEGIN
     RETURN by_clock + CASE
         WHEN needed = gap THEN gap
         -- A clock that has stopped cannot be waited for.
-        WHEN needed = 0 OR clock_timestamp() = statement_timestamp() THEN setval(g.gap, needed)
+        WHEN needed = 0 OR NOT clock_runs THEN setval(g.gap, needed)
         -- A second, and the ticks that waiting callers and the 32 counts that a crash skips can fill.
         WHEN abs(needed - gap) > 1000000 / g.tick_micros + 1
             + ((current_setting('max_connections')::bigint + 32) >> g.sequence_bits) THEN setval(g.gap, needed)
@@ -54,12 +55,30 @@ BEGIN
     END;
 END $$;
 
+-- Lets a millisecond pass, and returns whether the clock runs. pg_sleep() wakes by the wall clock, so a
+-- step back would prolong it without limit. Instead one caller watches the clock, and the others queue.
+CREATE OR REPLACE FUNCTION snowflake_id_state.pause() RETURNS boolean
+LANGUAGE plpgsql AS $$
+DECLARE
+    started CONSTANT timestamptz := clock_timestamp();
+BEGIN
+    LOCK snowflake_id_state.watch IN SHARE UPDATE EXCLUSIVE MODE;
+    FOR reading IN 1..10000 LOOP
+        EXIT WHEN clock_timestamp() - started NOT BETWEEN '1 us' AND '1 ms';
+    END LOOP;
+    RAISE SQLSTATE 'SF000';
+EXCEPTION WHEN SQLSTATE 'SF000' THEN
+    RETURN clock_timestamp() <> started;
+END $$;
+
 -- Returns `pos` once it is within the lead.
 CREATE OR REPLACE FUNCTION snowflake_id_state.await(g snowflake_id_state.generator, pos bigint) RETURNS bigint
 LANGUAGE plpgsql AS $$
+DECLARE
+    clock_runs boolean := true;
 BEGIN
-    WHILE pos >> g.sequence_bits > snowflake_id_state.last_tick(g, pos) LOOP
-        PERFORM pg_sleep_for(greatest(g.tick / 10, '1 ms'));
+    WHILE pos >> g.sequence_bits > snowflake_id_state.last_tick(g, pos, clock_runs) LOOP
+        clock_runs := snowflake_id_state.pause();
     END LOOP;
     RETURN pos;
 END $$;

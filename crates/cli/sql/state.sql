@@ -18,11 +18,13 @@ BEGIN
         counter regclass, base regclass, gap regclass, arrival regclass,
         epoch timestamptz, tick interval, tick_micros bigint,
         sequence_shift integer, sequence_bits integer, node_bits integer, end_position bigint, start_limit bigint,
-        first_node bigint, last_node bigint, node_fits boolean, seed bigint, definition text
+        first_node bigint, last_node bigint, node_fits boolean, seed bigint, has_retired_nodes boolean, definition text
     );
 
     -- Its lock is held to move a generator. Unlike an advisory lock, no other role can take it.
     CREATE VIEW snowflake_id_state.turn AS SELECT true AS only_a_lock;
+    -- Its lock is held to wait for the clock.
+    CREATE VIEW snowflake_id_state.watch AS SELECT true AS only_a_lock;
 END $$;
 COMMENT ON DOMAIN @extschema@.snowflake_layout IS 'the name or the definition of an installed layout';
 

@@ -12,7 +12,9 @@ DECLARE
     steps pg_catalog.text[];
     step pg_catalog.text;
     new_mark bigint;
-    old_node bigint;
+    in_use pg_catalog.jsonb;
+    entry pg_catalog.jsonb;
+    gives_nodes boolean;
     held_by pg_catalog.text;
 BEGIN
     SET LOCAL search_path = pg_catalog, pg_temp;
@@ -28,7 +30,15 @@ BEGIN
     old_views := ARRAY(
         SELECT pg_class.oid FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
         WHERE nspname = target AND relname = ANY (public_names));
-    old_node := snowflake_id_state.minting_node(catalog #>> '{layouts,twitter,key}');
+    SELECT jsonb_agg(catalog -> 'layouts' -> g.definition || jsonb_build_object(
+        'node', snowflake_id_state.choose_node(g), 'came_with', snowflake_id_state.low_bits(snowflake_id_state.arrival(g), 24)
+    )) INTO in_use
+    FROM (
+        SELECT 'twitter' UNION SELECT spelling FROM snowflake_id_state.default_layouts() WHERE NOT gives_node
+        UNION SELECT key FROM jsonb_each(catalog -> 'layouts') WHERE snowflake_id_state.stored((value ->> 'counter')::regclass) > 0
+    ) AS used (layout), snowflake_id_state.read_generator(snowflake_id_state.definition_of(layout)) AS g
+    WHERE g.node_fits;
+    gives_nodes := EXISTS (SELECT FROM snowflake_id_state.default_layouts() WHERE gives_node);
 
     -- Whatever calls the old functions is defined again, with the same words, to call the new ones.
     steps := ARRAY(
@@ -77,6 +87,17 @@ BEGIN
     EXECUTE format('CREATE EXTENSION snowflake_id SCHEMA %I', target);
     EXECUTE format('INSERT INTO snowflake_id_state.layouts SELECT key, value::%I.snowflake_layout FROM jsonb_each_text($1 -> ''names'') '
                    'WHERE key NOT LIKE ''%%:%%'' AND NOT $1 -> ''presets'' ? key', target) USING catalog;
+    -- A node that was set here may be all that keeps this writer apart from others.
+    FOR entry IN SELECT value FROM jsonb_array_elements(in_use) WHERE value -> 'node_is_set' = 'true' LOOP
+        IF (snowflake_id_state.layout_status(entry ->> 'definition') ->> 'node')::bigint
+            BETWEEN (entry -> 'first_node')::bigint AND (entry -> 'last_node')::bigint IS NOT TRUE
+        THEN
+            RAISE EXCEPTION 'this database has --node %, and the extension would use another node in layout %',
+                quote_literal(entry ->> 'node_option'), entry ->> 'definition'
+                USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Give snowflake_id.node that value and reload. '
+                    'Or give the node up, by running the script of "snowflake-id sql --node ''''".';
+        END IF;
+    END LOOP;
     FOREACH step IN ARRAY steps LOOP
         -- The old type was a domain, whose literals are written as text first.
         EXECUTE regexp_replace(step, '\((''[^'']*'')::text\)(::[^:]*?\.snowflake_layout\M)', '\1\2', 'g');
@@ -94,10 +115,21 @@ BEGIN
     FROM jsonb_each(catalog -> 'layouts'), jsonb_populate_record(NULL::snowflake_id_old.generator, value) AS g
     WHERE snowflake_id_old.stored(g.counter) > 0 AND g.end_position > 0 AND g.epoch <= clock_timestamp();
     PERFORM setval('snowflake_id_state.mark', new_mark);
-    -- The extension keeps clear of the nodes in its history, which an original of this database may still use.
+    -- The extension keeps each generator's node, and stays clear of the one that it came with, which this database's
+    -- original may still use. A reset needs to know of nodes that cannot change.
     INSERT INTO snowflake_id_state.history
     SELECT * FROM snowflake_id_old.history
-    UNION ALL SELECT 1, snowflake_id_old.identity(), 'chosen', old_node, 0 WHERE old_node IS NOT NULL;
+    UNION ALL (
+        SELECT DISTINCT (SELECT coalesce(max(history.step), 0) FROM snowflake_id_old.history) + place, server, event, had.node, new_mark
+        FROM jsonb_to_recordset(in_use) AS g (node bigint, came_with bigint, first_node bigint, last_node bigint, node_bits integer),
+        LATERAL (VALUES
+            (1, snowflake_id_old.identity(), 'fixed', -1),
+            (1, snowflake_id_old.identity(), 'chosen', came_with),
+            (2, (snowflake_id_state.this_server() -> 'identity')::bigint, 'chosen', g.node)
+        ) AS had (place, server, event, node)
+        WHERE CASE event WHEN 'fixed' THEN node_bits = 0 OR gives_nodes ELSE node_bits > 0 AND had.node BETWEEN first_node AND last_node END
+        ORDER BY 1
+    );
     PERFORM setval('snowflake_id_state.' || name, snowflake_id_old.stored(('snowflake_id_old.' || name)::regclass))
     FROM unnest('{nodes,retired_nodes,retired_until}'::text[]) AS name;
 

@@ -55,7 +55,8 @@ fn choose(folder: &Path, layout: &Layout) -> io::Result<u64> {
 /// What no copy of `file` has too.
 fn whereabouts(file: &File) -> io::Result<String> {
     let metadata = file.metadata()?;
-    let born = metadata.created().ok().and_then(|at| at.duration_since(SystemTime::UNIX_EPOCH).ok());
+    let born =
+        metadata.created().ok().and_then(|at| at.duration_since(SystemTime::UNIX_EPOCH).ok());
     let (host, born) = (gethostname::gethostname(), born.unwrap_or_default().as_nanos());
     Ok(format!("{} {} {born}", host.display(), metadata.ino()))
 }

@@ -54,7 +54,8 @@ fn configure(arguments: &Arguments) -> Result<GeneratorConfig> {
             let node = match node.clone().map(Ok).or_else(node_from_environment) {
                 Some(named) => named?,
                 None => {
-                    let folder = arguments.state_dir.clone().map_or_else(FileStore::default_folder, Ok);
+                    let folder =
+                        arguments.state_dir.clone().map_or_else(FileStore::default_folder, Ok);
                     Node::Number(chosen_node::of(&folder?, &layout)?.cast_signed())
                 }
             };

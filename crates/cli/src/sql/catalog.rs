@@ -116,6 +116,7 @@ fn describe(
         "first_node": range.start(),
         "last_node": range.end(),
         "node_fits": set.is_ok(),
+        "node_is_set": matches!(set, Ok(Some(_))) && node_bits > 0,
         "node_source": if is_named { "named" } else { "chosen" },
         "node_option": node_option,
         "problem": problem,

@@ -1,7 +1,9 @@
+use std::thread;
+
 use anyhow::Result;
 use postgres::error::SqlState;
 use server_tests::{Edition, assert_holds, assert_refused, next};
-use testbed::Sql;
+use testbed::{Sql, eventually};
 
 use crate::support::{QUICK, plain_server};
 
@@ -21,6 +23,26 @@ fn behind_the_clock_it_keeps_to_the_layouts_rate_and_then_to_the_lead_again() ->
     assert!(before > 3500.0 && after < before + 0.5, "{before} s, then {after} s");
     cluster.set_clock("+0")?;
     assert!(lead_after(64_000)? <= 2.0);
+    Ok(())
+}
+
+#[test]
+fn calls_that_wait_at_the_lead_go_on_when_the_clock_steps_back_or_stops() -> Result<()> {
+    // The deadlock timer would read the fake clock in a signal handler.
+    let settings = format!("{QUICK}\ndeadlock_timeout = 1h");
+    for clock in ["-86400", "2024-01-01 00:00:00"] {
+        let (cluster, mut watcher) = Edition::PlainSql.server_with_clock(&settings)?;
+        watcher.run("SELECT snowflake_advance(snowflake_min(clock_timestamp() + '2 s'))")?;
+        // A second's worth for each.
+        let calls = [cluster.connect()?, cluster.connect()?].map(|mut client| {
+            thread::spawn(move || client.run("SELECT snowflake_next_batch(25600, 'sonyflake')"))
+        });
+        let waits = "SELECT EXISTS (SELECT FROM pg_locks WHERE relation = 'snowflake_id_state.watch'::regclass)";
+        eventually("a call waits", || watcher.value(waits))?;
+        cluster.set_clock(clock)?;
+        eventually("both return", || Ok(calls.iter().all(|call| call.is_finished())))?;
+        calls.into_iter().try_for_each(|call| call.join().unwrap())?;
+    }
     Ok(())
 }
 

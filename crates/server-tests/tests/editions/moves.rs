@@ -10,6 +10,8 @@ use testbed::{Sql, install_plain_sql, plain_sql};
 
 use crate::support::{QUICK, bare_server, copy, events_config, node, plain_server};
 
+const REFUSED: &SqlState = &SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE;
+
 /// An hour ahead, so that the clock alone would not keep later IDs higher.
 const SHOP: &str = "
     CREATE DOMAIN small_key AS bigint DEFAULT snowflake_next('js53');
@@ -58,8 +60,53 @@ fn a_dump_of_the_extension_restores_onto_plain_sql_and_moves_back() -> Result<()
     assert_ids_still_rise(&mut managed.connect_with("user=installer")?);
     assert_ne!(node(&mut restored)?, node(&mut client)?);
 
-    restored.batch_execute(&plain_sql(&["--to-extension"])?)?;
+    let script = plain_sql(&["--to-extension"])?;
+    assert_refused(&mut restored, &script, REFUSED, "has --node '8-9'");
+    managed.configure("snowflake_id.node = '8-9'")?;
+    managed.reload()?;
+    restored.batch_execute(&script)?;
     assert_ids_still_rise(&mut restored);
+    assert_eq!(node(&mut restored)?, 17 - node(&mut client)?);
+    Ok(())
+}
+
+#[test]
+fn a_copy_that_moves_to_the_extension_keeps_clear_of_its_originals_nodes() -> Result<()> {
+    let (cluster, mut client) = plain_server(&["--node", "8-9; js53: 2-3"])?;
+    let nodes = "SELECT ARRAY[snowflake_node(snowflake_next()), snowflake_node(snowflake_next('js53'), 'js53')]";
+    let own: Vec<i64> = client.value(nodes)?;
+    let (target, mut moved) = bare_server()?;
+    target.configure("snowflake_id.node = '8-9; js53: 2-3'")?;
+    target.reload()?;
+    assert_eq!(copy(&cluster, &[], &target, &["--no-owner", "-d", "postgres"])?, [""; 0]);
+    moved.batch_execute(&plain_sql(&["--to-extension"])?)?;
+    assert_eq!(moved.value::<Vec<i64>>(nodes)?, [17 - own[0], 5 - own[1]]);
+    Ok(())
+}
+
+#[test]
+fn a_retired_node_stays_retired_and_a_named_one_is_missed_aloud() -> Result<()> {
+    let (original, mut client) =
+        Edition::Extension.server(&format!("{QUICK}\nsnowflake_id.node = 1"))?;
+    client.run("SELECT snowflake_advance(snowflake_min(now() + '365 days')), snowflake_next()")?;
+    client.run("ALTER SYSTEM SET snowflake_id.node = 2")?;
+    client.run("SELECT snowflake_reset(), snowflake_next()")?;
+    let (managed, mut restored) = plain_server(&[])?;
+    copy(&original, &[], &managed, &["--no-owner", "-Uinstaller", "-d", "postgres"])?;
+    let warning = "SELECT coalesce(warning, '') FROM snowflake_status WHERE layout = 'twitter'";
+    assert!(restored.value::<String>(warning)?.contains("named node 2"));
+
+    let as_retired = "SELECT snowflake_next('twitter', 1)";
+    for statement in [as_retired, &plain_sql(&["--node", "1"])?] {
+        assert_refused(&mut restored, statement, REFUSED, "node 1 is retired");
+    }
+    assert_holds(&mut restored, "SELECT snowflake_node(snowflake_next('twitter', 64)) = 64");
+    install_plain_sql(&mut restored, &["--node", "1-2"])?;
+    assert_eq!((node(&mut restored)?, restored.value(warning)?), (2, String::new()));
+
+    install_plain_sql(&mut restored, &["--node", ""])?;
+    restored.batch_execute(&plain_sql(&["--to-extension"])?)?;
+    assert_refused(&mut restored, as_retired, REFUSED, "retired node 1");
     Ok(())
 }
 
@@ -73,19 +120,17 @@ fn a_dump_of_the_first_release_restores_onto_plain_sql() -> Result<()> {
     assert_eq!(String::from_utf8(ended.stderr)?.matches("ERROR").count(), 2);
 
     // The dump's server left node 1 with IDs in the future, and then minted as node 2.
-    assert_refused(
-        &mut client,
-        "SELECT snowflake_next()",
-        &SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE,
-        "node 1 is retired",
-    );
+    assert_refused(&mut client, "SELECT snowflake_next()", REFUSED, "node 1 is retired");
     install_plain_sql(&mut client, &["--node", "2", "--config", &events_config(&cluster)?])?;
-    assert_holds(
-        &mut client,
-        "
-        INSERT INTO orders DEFAULT VALUES
-        RETURNING id > (SELECT max(id) FROM orders) AND event > (SELECT max(event) FROM orders)",
-    );
+    let rises = "INSERT INTO orders DEFAULT VALUES
+        RETURNING id > (SELECT max(id) FROM orders) AND event > (SELECT max(event) FROM orders)";
+    assert_holds(&mut client, rises);
+
+    cluster.configure("snowflake_id.node = 2")?;
+    cluster.reload()?;
+    client.batch_execute(&plain_sql(&["--to-extension"])?)?;
+    assert_holds(&mut client, rises);
+    assert_refused(&mut client, "SELECT snowflake_next('twitter', 1)", REFUSED, "retired node 1");
     Ok(())
 }
 
@@ -113,8 +158,10 @@ fn a_database_moves_to_the_extension_in_place_or_not_at_all() -> Result<()> {
         );
         client.run("DROP TABLE derived")?;
     }
+    let own = node(&mut user)?;
     client.batch_execute(&script)?;
     assert_ids_still_rise(&mut user);
+    assert_eq!(node(&mut user)?, own);
     assert_holds(
         &mut client,
         "SELECT bool_and(probin IS NOT NULL) FROM pg_proc WHERE proname = 'snowflake_next'",

@@ -92,15 +92,7 @@ impl Scene<'_> {
             let name = fault(self)?;
             tally.fault("plain SQL", name)?;
             let enough = self.writers.commits.load(SeqCst) + 4 * CONNECTIONS as u64;
-            let mut watcher = self.cluster.connect()?;
             let resumed = eventually("commits resume", || {
-                if !self.has_true_clock {
-                    // pg_sleep() goes by the wall clock, so it outlasts a step back or a freeze.
-                    watcher.run(&signal_writers(
-                        "pg_cancel_backend",
-                        "wait_event = 'PgSleep' AND random() < 0.2",
-                    ))?;
-                }
                 Ok(self.writers.commits.load(SeqCst) > enough
                     || self.writers.must_stop.load(SeqCst))
             });
