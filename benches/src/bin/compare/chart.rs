@@ -3,43 +3,27 @@
 use crate::samples::Samples;
 use crate::sql;
 
-const LABEL_WIDTH: f64 = 250.0;
-const BAR_WIDTH: f64 = 420.0;
+const LABEL_WIDTH: f64 = 180.0;
+const BAR_WIDTH: f64 = 490.0;
 const ROW_HEIGHT: usize = 24;
 
-/// A title and its bars: the sample's name, its label, and whether it is ours.
-type Panel = (&'static str, &'static [(&'static str, &'static str, bool)]);
-
-const PANELS: [Panel; 2] = [
-    (
-        "PostgreSQL: nanoseconds a call",
-        &[
-            (sql::NEXT, "snowflake_next()", true),
-            (sql::CACHED, "nextval, CACHE 10000", false),
-            (sql::NEXTVAL, "nextval", false),
-            (sql::UUID, "uuidv7()", false),
-        ],
-    ),
-    (
-        "Rust, one thread: nanoseconds an ID",
-        &[
-            ("handle, cached clock", "per-thread handle, cached clock", true),
-            ("shared, cached clock", "shared, cached clock", true),
-            ("ferroid atomic, cached clock", "ferroid atomic, cached clock", false),
-            ("shared", "shared, default clock", true),
-            ("ferroid atomic, direct clock", "ferroid atomic, direct clock", false),
-            ("snowid", "snowid", false),
-            ("uuid v7", "uuid v7", false),
-        ],
-    ),
+const GENERATORS: [(&str, &str); 4] = [
+    (sql::NEXT, "snowflake_next()"),
+    (sql::CACHED, "nextval, CACHE 10000"),
+    (sql::NEXTVAL, "nextval"),
+    (sql::UUID, "uuidv7()"),
 ];
+const WORKS: [&str; 2] = [sql::TRANSACTION, sql::BURST];
 
 pub(crate) fn draw(samples: &Samples) -> String {
     let (mut body, mut y) = (String::new(), 0);
-    for (title, bars) in PANELS {
+    for work in WORKS {
         y += ROW_HEIGHT + 8;
-        body +=
-            &format!("<text x='16' y='{y}' font-weight='bold'>{title} (less is better)</text>\n");
+        body += &format!(
+            "<text x='16' y='{y}' font-weight='bold'>Nanoseconds for {work} (less is better)</text>\n"
+        );
+        let bars =
+            GENERATORS.map(|(name, label)| (format!("{work}, {name}"), label, name == sql::NEXT));
         let bars = bars.iter().filter(|(name, ..)| samples.has(name));
         let longest = bars.clone().map(|(name, ..)| samples.median(name)).fold(0.0, f64::max);
         for (name, label, is_ours) in bars {

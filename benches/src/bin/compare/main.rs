@@ -21,12 +21,8 @@ struct Arguments {
     /// Time one interface only
     #[arg(long)]
     only: Option<Interface>,
-    /// A further SQL expression to time per call, such as "gen_random_uuid()". May be repeated
-    #[arg(long = "sql", value_name = "EXPRESSION")]
-    expressions: Vec<String>,
-    /// Statements to run first, such as "CREATE EXTENSION snowflake"
-    #[arg(long, value_name = "STATEMENTS", default_value = "")]
-    setup: String,
+    #[command(flatten)]
+    peers: sql::Peers,
     /// How many times each figure is measured
     #[arg(long, default_value_t = 11, value_parser = clap::value_parser!(u16).range(1..))]
     rounds: u16,
@@ -52,7 +48,7 @@ fn main() -> Result<()> {
     let is_wanted = |interface| arguments.only.is_none_or(|only| only == interface);
     let mut samples = Samples::new(arguments.rounds);
     if is_wanted(Interface::Sql) {
-        sql::run(&mut samples, &arguments.setup, &arguments.expressions)?;
+        sql::run(&mut samples, &arguments.peers)?;
     }
     if is_wanted(Interface::PlainSql) {
         plain_sql::run(&mut samples)?;

@@ -64,12 +64,25 @@ impl<'a> Table<'a> {
     }
 }
 
+/// A column for each generator, with its time as a multiple of the first one's.
+pub(crate) fn side_by_side(title: &str, samples: &Samples, works: &[&str], generators: &[&str]) {
+    println!("\n### {title}\n\n| work | {} |", generators.join(" | "));
+    println!("|---|{}", "--:|".repeat(generators.len()));
+    for work in works {
+        let mut medians = generators.iter().map(|name| samples.median(&format!("{work}, {name}")));
+        let ours = medians.next().expect("ours comes first");
+        let others = medians.map(|other| format!(" {} ({:.2}x) |", time(other), other / ours));
+        println!("| {work} | {} |{}", time(ours), others.collect::<String>());
+    }
+}
+
 pub(crate) fn latency_table<const N: usize>(title: &str, names: [&str; N], times: [Vec<f64>; N]) {
-    println!("\n### {title}\n\n| call | calls | p50 | p99.9 | maximum |\n|---|--:|--:|--:|--:|");
+    println!("\n### {title}\n\n| call | mean | p50 | p99.9 | maximum |\n|---|--:|--:|--:|--:|");
     for (name, mut times) in names.into_iter().zip(times) {
         times.sort_by(f64::total_cmp);
         let [p50, p999, max] =
             [500, 999, 1000].map(|per_mille| time(times[(times.len() - 1) * per_mille / 1000]));
-        println!("| {name} | {} | {p50} | {p999} | {max} |", times.len());
+        let mean = time(times.iter().sum::<f64>() / times.len() as f64);
+        println!("| {name} | {mean} | {p50} | {p999} | {max} |");
     }
 }

@@ -44,6 +44,12 @@ impl Samples {
         Ok(())
     }
 
+    /// Takes the time of `floor` off that of `name`, round by round.
+    pub(crate) fn subtract(&mut self, name: &str, floor: &str) {
+        let rounds = self.by_name[name].iter().zip(&self.by_name[floor]);
+        self.by_name.insert(name.to_owned(), rounds.map(|(all, floor)| all - floor).collect());
+    }
+
     pub(crate) fn has(&self, name: &str) -> bool {
         self.by_name.contains_key(name)
     }
