@@ -27,7 +27,7 @@ use testbed::Installation;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Fill a table by column default, crash the server, set its clock back and carry on
+    /// Fill a table by column default on a server and its clone, then crash it and set its clock back
     Demo(Selection),
     /// Run the tests
     Test(WithOptions),
@@ -48,7 +48,7 @@ enum Task {
     /// Run the deterministic simulation on many seeds
     Simulate(simulate::Arguments),
     /// Remove each safeguard in turn, and check that a test fails
-    Mutants,
+    Mutants(mutants::Arguments),
     /// Compile the library for Windows, macOS and wasm32, and without std
     Targets,
     /// Install what is missing, and print the path of each pg_config
@@ -65,7 +65,7 @@ fn run(task: Task) -> Result<()> {
         Task::Bench(arguments) => bench::run(&arguments),
         Task::Torture(arguments) => torture::run(&arguments),
         Task::Simulate(arguments) => simulate::run(&arguments),
-        Task::Mutants => mutants::run(),
+        Task::Mutants(arguments) => mutants::run(&arguments),
         Task::Targets => targets::run(),
         Task::Setup(selection) => {
             system::require(&[system::FAKETIME, system::OPENSSL])?;
