@@ -39,7 +39,9 @@ fn filling_borrows_nothing_and_old_ids_are_dropped() -> anyhow::Result<()> {
     idle(&host, &prefetcher, 500)?;
     assert!(generator.status().lead <= MILLISECOND);
     host.clock.advance(SECOND * 2);
-    assert_eq!(time_of(&generator, prefetcher.next_id()?), host.clock.now());
+    // The filler may just have taken all of the current tick.
+    let time = time_of(&generator, prefetcher.next_id()?);
+    assert!([host.clock.now(), host.clock.now() + MILLISECOND].contains(&time), "{time}");
     Ok(())
 }
 
