@@ -103,6 +103,16 @@ fn a_long_grant_outlasts_a_hung_store() -> anyhow::Result<()> {
 }
 
 #[test]
+fn a_process_that_wakes_from_a_snapshot_mints_nothing_until_the_store_answers() -> Result<()> {
+    let clock = Host::new().clock;
+    let store = long_then(|_| Err(Error::Store("dead connection".into())));
+    let generator = Builder::new(1..=2, store).clock(clock.clone()).build()?;
+    clock.set(START + SECOND * 5);
+    assert_eq!(generator.next_id(), Err(Error::Store("dead connection".into())));
+    Ok(())
+}
+
+#[test]
 fn a_lost_lease_takes_the_rest_of_its_grant_with_it() -> anyhow::Result<()> {
     let (clock, mut lost) = (Host::new().clock, Some(Error::LeaseLost { node: 1 }));
     let store = long_then(move |_| Err(lost.take().unwrap_or(Error::Store("down".into()))));

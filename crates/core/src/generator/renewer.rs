@@ -104,7 +104,7 @@ impl Session<'_> {
 
     fn renew(&mut self) -> Result<()> {
         let (supply, layout) = (self.supply, &self.scope.definition);
-        let (request, asked) = (supply.request()?, supply.clock.monotonic());
+        let (asked, request) = (supply.clock.monotonic(), supply.request()?);
         let grant = self.store.grant(self.scope, &request).inspect_err(|error| {
             if !matches!(error, Error::Store(_)) {
                 supply.forfeit();
@@ -115,7 +115,7 @@ impl Session<'_> {
         supply.set_delay(delay.min(self.last_delay));
         self.last_delay = delay;
 
-        supply.deliver(&grant, &request)?;
+        supply.deliver(&grant, &request, asked)?;
         let node = grant.node;
         match self.node.replace(node) {
             None => info!(target: TARGET, %layout, node, "lease taken"),

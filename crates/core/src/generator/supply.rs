@@ -3,6 +3,8 @@
 //! The minter gets about a second at a time, however long the store's grant is. The rest of a long
 //! grant is drawn on only while the store fails or is slow. So a copy of the process finds out
 //! within a second that it has lost the node, and a move to another node skips no more than that.
+//! A copy's connection is often dead, which looks like an outage. But its clock has been stepped
+//! forward, and after such a step only the store can hand out more.
 
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
@@ -16,6 +18,8 @@ use crate::{Clock, Error, Grant, GrantRequest, Layout, Result, Rules, UnixTime};
 const FAILURE_LIFETIME: Duration = Duration::from_secs(1);
 /// A store that takes longer is slow. Renewals start this early, so busy callers never notice.
 const PATIENCE: Duration = Duration::from_millis(500);
+/// A smaller step leaves a copy inside the second that it shares anyway.
+const CLOCK_STEP: Duration = Duration::from_secs(1);
 
 pub(super) struct Supply {
     pub(super) cursor: Cursor,
@@ -31,12 +35,19 @@ pub(super) struct Supply {
 #[derive(Default)]
 struct State {
     /// The store's latest grant, in full, for as long as it can be drawn on.
-    held: Option<Grant>,
+    held: Option<Held>,
     asked_at: Option<Instant>,
     attempts: u64,
     failure: Option<(Error, Instant)>,
     closing: bool,
     closed: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Held {
+    grant: Grant,
+    /// Wall time less monotonic time when it was asked for. Only a step of the clock changes that.
+    offset: UnixTime,
 }
 
 /// The callers' side.
@@ -98,7 +109,7 @@ impl Supply {
     /// Where the grant ends, and why the last renewal failed if it did.
     pub(super) fn health(&self) -> (UnixTime, Option<Error>) {
         let state = self.lock();
-        let end = state.held.map_or(self.minter.granted_until(), |grant| grant.end);
+        let end = state.held.map_or(self.minter.granted_until(), |held| held.grant.end);
         (end, state.failure.as_ref().map(|(error, _)| error.clone()))
     }
 
@@ -126,8 +137,10 @@ impl Supply {
 
     /// Hands the minter the next part of the grant in hand. False if that has run out.
     fn draw_on(&self, state: &State) -> bool {
-        let (Some(grant), Ok(request)) = (state.held, self.request()) else { return false };
-        request.needed < grant.end && self.hand_over(state, &grant, &request).is_ok()
+        let (Some(held), Ok(request)) = (state.held, self.request()) else { return false };
+        request.needed < held.grant.end
+            && (request.clock - self.clock.monotonic()).since(held.offset) < CLOCK_STEP
+            && self.hand_over(state, &held.grant, &request).is_ok()
     }
 
     fn timeout(&self) -> Error {
@@ -159,10 +172,16 @@ impl Supply {
         self.delay.store(micros(delay.min(self.max_wait)), Relaxed);
     }
 
-    pub(super) fn deliver(&self, grant: &Grant, request: &GrantRequest) -> Result<()> {
+    /// `asked` is the monotonic time just before `request` was made.
+    pub(super) fn deliver(
+        &self,
+        grant: &Grant,
+        request: &GrantRequest,
+        asked: Duration,
+    ) -> Result<()> {
         let mut state = self.lock();
         self.hand_over(&state, grant, request)?;
-        state.held = Some(*grant);
+        state.held = Some(Held { grant: *grant, offset: request.clock - asked });
         Ok(())
     }
 
