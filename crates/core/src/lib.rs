@@ -4,6 +4,7 @@
 
 extern crate alloc;
 
+mod date;
 mod error;
 mod id;
 mod layout;

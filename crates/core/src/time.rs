@@ -6,21 +6,21 @@ use core::time::Duration;
 #[cfg(feature = "std")]
 use std::time::SystemTime;
 
-use jiff::fmt::temporal::Pieces;
-use jiff::{Span, SpanRelativeTo, Timestamp, civil, tz::Offset};
+use jiff::{Span, SpanRelativeTo, Timestamp};
 
-use crate::{Error, Result};
+use crate::{Error, Result, date};
 
 /// An instant, in microseconds since 1970-01-01 UTC. Arithmetic saturates.
 ///
-/// It prints as RFC 3339. It parses from RFC 3339, from a date or time with no zone (always read
-/// as UTC), or from Unix milliseconds.
+/// It prints as RFC 3339. It parses from that, from Unix milliseconds, and from the usual spellings
+/// of a date with an optional time and offset. With no offset it is UTC.
 ///
 /// ```
 /// # use snowflake_id_core::UnixTime;
 /// let new_year = UnixTime::from_millis(1_735_689_600_000);
 /// assert_eq!("2025-01-01".parse(), Ok(new_year));
 /// assert_eq!("2025-01-01T01:00+01:00".parse(), Ok(new_year));
+/// assert_eq!("Jan 1, 2025 8:00 AM +08".parse(), Ok(new_year));
 /// assert!("1735689600".parse::<UnixTime>().is_err()); // seconds
 /// ```
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -65,13 +65,17 @@ impl UnixTime {
         let text = text.trim();
         let invalid = |cause: &str| Error::invalid(what, text, format!("{cause}; {FORMS}"));
         match text.parse::<i64>() {
+            Ok(_) if text.len() == 8 && date::leads(text) => date::parse(text).map_err(invalid),
+            Ok(_) if matches!(text.len(), 12 | 14) && date::leads(text) => {
+                Err(invalid("it could be a date and time, or milliseconds"))
+            }
             // 1973 to 5138. Today's date in seconds falls below, and in microseconds above.
             Ok(millis @ (0 | 100_000_000_000..100_000_000_000_000)) => {
                 Ok(Self::from_millis(millis))
             }
             Ok(..100_000_000_000) => Err(invalid("too small for milliseconds: is it seconds?")),
             Ok(_) => Err(invalid("too large for milliseconds: is it microseconds?")),
-            Err(_) => parse_date(text).map_err(invalid),
+            Err(_) => date::parse(text).map_err(invalid),
         }
     }
 }
@@ -139,20 +143,6 @@ impl FromStr for UnixTime {
     fn from_str(text: &str) -> Result<Self> {
         Self::parse_as("time", text)
     }
-}
-
-fn parse_date(text: &str) -> Result<UnixTime, &'static str> {
-    const NOT_A_DATE: &str = "not a year-month-day date";
-    let upper = text.to_ascii_uppercase();
-    let pieces = Pieces::parse(upper.trim_end_matches("UTC").trim_end()).map_err(|_| NOT_A_DATE)?;
-    let offset = match pieces.to_numeric_offset() {
-        Some(offset) => offset,
-        None if pieces.time_zone_annotation().is_some() => return Err("the zone has no offset"),
-        None => Offset::UTC,
-    };
-    let time = pieces.time().unwrap_or(civil::Time::MIN);
-    let timestamp = offset.to_timestamp(pieces.date().to_datetime(time));
-    Ok(UnixTime(timestamp.map_err(|_| NOT_A_DATE)?.as_microsecond()))
 }
 
 /// Parses a duration such as `2s`, `10 ms` or `1m 30s`. `what` names the value in the error.

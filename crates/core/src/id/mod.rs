@@ -106,8 +106,11 @@ fn not_decimal(text: &str, kind: &IntErrorKind) -> Error {
         IntErrorKind::PosOverflow | IntErrorKind::NegOverflow => {
             format!("it must be from 0 to {}", Id::MAX)
         }
-        _ if text.contains(['e', 'E']) && text.parse::<f64>().is_ok() => {
+        _ if text.contains(['e', 'E']) && text.replace(',', ".").parse::<f64>().is_ok() => {
             "scientific notation has lost digits of the ID; store IDs as text".to_owned()
+        }
+        _ if text.contains('.') && text.parse::<f64>().is_ok() => {
+            "a floating-point number may have lost digits of the ID; store IDs as text".to_owned()
         }
         _ => "expected decimal digits only".to_owned(),
     };
