@@ -150,6 +150,91 @@ fn decode_reads_files_however_they_were_saved() {
 }
 
 #[test]
+fn hexadecimals_and_links_are_decoded() {
+    let user = User::new();
+    let expected = user.run("decode 1541815603606036480");
+    for item in [
+        "0x1565A11F6217A000",
+        "0X1565a11f6217a000",
+        "https://x.com/someone/status/1541815603606036480?s=20&t=1700000000",
+        "https://discord.com/channels/175928847299117063/1541815603606036480/",
+        "shop.example/orders?page=2&id=1541815603606036480",
+        "--text https://shop.example/orders/1ASD13XH1F800#total",
+    ] {
+        assert_eq!(user.run(&format!("decode {item}")), expected, "{item}");
+    }
+}
+
+#[test]
+fn a_column_is_read_however_it_was_exported() {
+    let user = User::new();
+    let expected = user.run("decode 1541815603606036480 7");
+    let utf16 = "\u{feff}a\tid\r\nx,y\t1541815603606036480\r\nz\t7\r\n".encode_utf16();
+    for (column, file) in [
+        ("id", &b"id\n1541815603606036480\n7"[..]),
+        ("id", b"\xEF\xBB\xBF\"ID\",note\r\n\"1541815603606036480\",\"a\r\n\"\"b\"\",\"\r\n7,\r\n"),
+        ("order_id", b"Orders, March\r\rprice; Order ID\r1,5;1541815603606036480\r;\r\xE9;7;;\r"),
+        ("id", b"a|id\n1|=\"1541815603606036480\"\n2|\n3|NULL\n4|\\N\na|id\n5|'7\n"),
+        ("id", &utf16.flat_map(u16::to_le_bytes).collect::<Vec<_>>()),
+        ("2", b"sep=;\nprice;id\n1,5;1541815603606036480\n2;7\n"),
+        ("2", b"1,5;1541815603606036480\n2,5;7\n"),
+        ("1", b"1541815603606036480,a\n7,b\n"),
+    ] {
+        let outcome = user.feed(&format!("decode --column {column}"), file);
+        assert_eq!([&outcome.stdout, &outcome.stderr], [&expected, ""], "{}", file.escape_ascii());
+        fs::write(user.0.path().join("export.csv"), file).unwrap();
+        assert_eq!(user.run(&format!("decode --column {column} export.csv")), expected);
+    }
+}
+
+#[test]
+fn a_damaged_export_is_explained() {
+    let user = User::new();
+    let rounded = "id\n1541815603606030000\n1541815603706040000\n1541815603806050000\n";
+    for (column, file, cause) in [
+        ("id", "a,id\nx,1\ny,1.54E+18\n", "row 3: invalid ID \"1.54E+18\": scientific notation"),
+        ("id", "id\n1,54182E+18\n", "row 2: invalid ID \"1,54182E+18\": scientific notation"),
+        ("id", "id\n1541815603606036480.0\n", "floating-point number may have lost digits"),
+        ("1", "1.54E+18,a\n", "row 1: invalid ID"),
+        ("id", rounded, "a spreadsheet has rounded them"),
+        ("id", "name,id\nSmith, 3,1541815603606036480\n", "it has 3 cells, and row 1 has 2"),
+        ("id", "name,id\nSmith\n", "row 2: invalid row"),
+        ("id", "id,note\n1,\"open\n2,b\n", "row 2 leaves a quote open"),
+        ("id", "id,note,ID\n1,a,2\n", "columns 1 and 3 have that name"),
+        ("key", "id,note\n1,a\n", "no column \"key\": the file starts \"id,note\""),
+        ("3", "id,note\n1,a\n", "no column 3"),
+        ("0", "id\n1\n", "the first is 1"),
+        ("id", "", "the file is empty"),
+    ] {
+        let outcome = user.feed(&format!("decode --column {column}"), file.as_bytes());
+        assert!(!outcome.succeeded && outcome.stderr.contains(cause), "{file}: {}", outcome.stderr);
+    }
+}
+
+#[test]
+fn a_large_export_is_streamed_and_an_endless_row_is_refused() {
+    let user = User::new();
+    let mut child = user.spawn("decode --column id");
+    let (mut input, row) = (child.stdin.take().unwrap(), format!("7,{:30000}\n", "a"));
+    input.write_all(b"id,note\n").unwrap();
+    (0..700).for_each(|_| input.write_all(row.as_bytes()).unwrap());
+    assert!(testbed::peak_memory(child.id()).unwrap() < 20_000_000);
+    let _ = input.write_all(format!("8,\"{}", row.repeat(600)).as_bytes());
+    drop(input);
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(output.stdout.lines().count(), 701);
+    assert!(String::from_utf8(output.stderr).unwrap().contains("row 702 is longer than 16 MiB"));
+}
+
+#[test]
+fn a_range_may_end_on_the_last_day_and_a_layouts_fault_is_told_once() {
+    let user = User::new();
+    assert_eq!(user.ids("range 2021/1/2 9999-12-31")[1], Id::MAX);
+    let outcome = user.feed("layout worker:10,timestamp:41,sequence:12;epoch=2020-05-03", b"");
+    assert_eq!(outcome.stderr.matches("must be timestamp").count(), 1, "{}", outcome.stderr);
+}
+
+#[test]
 fn a_bad_line_is_reported_by_number_and_the_rest_are_decoded() {
     let outcome =
         User::new().feed("decode --json", b"1\r\n\r\nabc\r\n-4\r\n1.5E+18\r\n\xFF\r\n2\r\n");
@@ -195,6 +280,10 @@ fn mistakes_are_explained() {
             "decode --layout js53 1541815603606036480",
             "argument 1: ID 1541815603606036480 is out of range",
         ),
+        ("decode 0x8000000000000000", "out of range"),
+        ("decode 0xG", "hexadecimal digits"),
+        ("decode https://x.com/a/status/1541815603606036480/photo/1", "ends in an ID"),
+        ("decode --column id missing.csv", "missing.csv"),
         ("range 2025-02-01 2025-01-01", "before it starts"),
         ("range 1735689600 1735689601", "is it seconds?"),
         ("scramble --key secret 1", "hex digits"),
