@@ -10,9 +10,13 @@ fn with_bits(bits: u32) -> Layout {
 /// FF1 on the library's own general numeral strings.
 fn reference(key: &[u8], value: u64, bits: u32) -> u64 {
     let digits: Vec<_> = (0..bits).rev().map(|bit| (value >> bit & 1) as u16).collect();
-    let cipher = FF1::<aes::Aes256>::new(key, 2).unwrap();
-    let digits: Vec<u16> =
-        cipher.encrypt(&[], &FlexibleNumeralString::from(digits)).unwrap().into();
+    let digits = FlexibleNumeralString::from(digits);
+    let encrypted = match key.len() {
+        16 => FF1::<aes::Aes128>::new(key, 2).unwrap().encrypt(&[], &digits),
+        24 => FF1::<aes::Aes192>::new(key, 2).unwrap().encrypt(&[], &digits),
+        _ => FF1::<aes::Aes256>::new(key, 2).unwrap().encrypt(&[], &digits),
+    };
+    let digits: Vec<u16> = encrypted.unwrap().into();
     digits.iter().fold(0, |value, digit| value << 1 | u64::from(*digit))
 }
 
@@ -24,10 +28,10 @@ proptest! {
     })]
 
     #[test]
-    fn it_is_standard_ff1(key: [u8; 32], value: u64, bits in 20..=63_u32) {
-        let id = Id::try_from(value >> (64 - bits))?;
-        let scrambled = Scrambler::new(&key, &with_bits(bits))?.scramble(id)?;
-        prop_assert_eq!(scrambled.as_u64(), reference(&key, id.as_u64(), bits));
+    fn it_is_standard_ff1(key: [u8; 32], length in 2..=4_usize, value: u64, bits in 20..=63_u32) {
+        let (key, id) = (&key[..length * 8], Id::try_from(value >> (64 - bits))?);
+        let scrambled = Scrambler::new(key, &with_bits(bits))?.scramble(id)?;
+        prop_assert_eq!(scrambled.as_u64(), reference(key, id.as_u64(), bits));
     }
 
     #[test]

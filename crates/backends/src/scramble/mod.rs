@@ -1,5 +1,7 @@
-use aes::{Aes128, Aes192, Aes256};
+mod key;
+
 use fpe::ff1::{FF1, NumeralString, Operations};
+use key::{Key, LentKey};
 
 use crate::{Error, Id, Layout, Result};
 
@@ -20,16 +22,10 @@ const TWEAK: &[u8] = &[];
 /// # Ok::<(), snowflake_id_backends::Error>(())
 /// ```
 pub struct Scrambler {
-    cipher: Box<Cipher>,
+    key: Box<Key>,
+    ff1: FF1<LentKey>,
     layout: Layout,
     width: u32,
-}
-
-#[allow(clippy::large_enum_variant, reason = "it is boxed as a whole")]
-enum Cipher {
-    Aes128(FF1<Aes128>),
-    Aes192(FF1<Aes192>),
-    Aes256(FF1<Aes256>),
 }
 
 impl Scrambler {
@@ -40,42 +36,32 @@ impl Scrambler {
             let reason = format!("scrambling needs {LEAST_BITS} bits or more, not {width}");
             return Err(Error::invalid("layout", &layout.to_string(), reason));
         }
-        let cipher = match key.len() {
-            16 => FF1::new(key, 2).ok().map(Cipher::Aes128),
-            24 => FF1::new(key, 2).ok().map(Cipher::Aes192),
-            32 => FF1::new(key, 2).ok().map(Cipher::Aes256),
-            _ => None,
-        };
-        let Some(cipher) = cipher else {
+        let Some(key) = Key::new(key) else {
             let reason = format!("it must be 16, 24 or 32 bytes long, not {}", key.len());
             return Err(Error::invalid("key", "(hidden)", reason));
         };
-        Ok(Self { cipher: Box::new(cipher), layout: *layout, width })
+        let ff1 = FF1::new(&[], 2).expect("2 is a radix");
+        Ok(Self { key: Box::new(key), ff1, layout: *layout, width })
     }
 
     /// The ID to show.
     pub fn scramble(&self, id: Id) -> Result<Id> {
-        self.permute(id, |bits| match &*self.cipher {
-            Cipher::Aes128(cipher) => cipher.encrypt(TWEAK, bits),
-            Cipher::Aes192(cipher) => cipher.encrypt(TWEAK, bits),
-            Cipher::Aes256(cipher) => cipher.encrypt(TWEAK, bits),
-        })
+        self.permute(id, |bits| self.ff1.encrypt(TWEAK, bits))
     }
 
     /// The ID behind one that was shown.
     pub fn unscramble(&self, id: Id) -> Result<Id> {
-        self.permute(id, |bits| match &*self.cipher {
-            Cipher::Aes128(cipher) => cipher.decrypt(TWEAK, bits),
-            Cipher::Aes192(cipher) => cipher.decrypt(TWEAK, bits),
-            Cipher::Aes256(cipher) => cipher.decrypt(TWEAK, bits),
-        })
+        self.permute(id, |bits| self.ff1.decrypt(TWEAK, bits))
     }
 
     fn permute<E: ToString>(&self, id: Id, step: impl Fn(&Bits) -> Result<Bits, E>) -> Result<Id> {
         let mut bits = Bits::new(self.layout.check(id)?.as_u64(), self.width);
         // A layout cut off at the year 9999 does not fill its bits: walk the cycle back into range.
         loop {
-            bits = step(&bits).map_err(|error| Error::invalid("ID", &id.to_string(), error))?;
+            bits = self
+                .key
+                .lend(|| step(&bits))
+                .map_err(|error| Error::invalid("ID", &id.to_string(), error))?;
             if bits.value <= self.layout.max_id().as_u64() {
                 return bits.value.try_into();
             }
