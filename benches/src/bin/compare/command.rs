@@ -1,4 +1,4 @@
-use std::fs::File;
+use std::fs::{self, File};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::thread;
@@ -26,6 +26,10 @@ pub(crate) fn run(samples: &mut Samples, program: &Path) -> Result<()> {
         command
     };
     finish(command(&format!("next -n {READ}")).stdout(File::create(ids)?))?;
+    let export = &folder.path().join("export.csv");
+    let row = |id| format!("\"Lee, Bo\",{id},2025-01-31 12:00:00,1300.25\r\n");
+    let rows: String = fs::read_to_string(ids)?.lines().map(row).collect();
+    fs::write(export, format!("customer,id,created_at,total\r\n{rows}"))?;
     let timed_case = |name: &str, arguments: String, count| {
         case(name, move || timed(count, || finish(command(&arguments).stdin(File::open(ids)?))))
     };
@@ -38,6 +42,9 @@ pub(crate) fn run(samples: &mut Samples, program: &Path) -> Result<()> {
         ),
         timed_case("decode to a table", "decode".into(), READ),
         timed_case("decode --json", "decode --json".into(), READ),
+        case("decode --column, of four", || {
+            timed(READ, || finish(command("decode --column id").arg(export)))
+        }),
         timed_case("scramble lines", "scramble".into(), READ),
         timed_case("one run of next", "next".into(), 1),
         timed_case("one run of decode", "decode 1".into(), 1),
@@ -53,6 +60,7 @@ pub(crate) fn run(samples: &mut Samples, program: &Path) -> Result<()> {
     ] {
         table.row(name, "", "", Target::UnderNanos(limit));
     }
+    table.row("decode --column, of four", "decode to a table", "", Target::None);
     table.row("scramble lines", "", "", Target::None);
     table.row("one run of next", "", "one run of --version", Target::None);
     table.row("one run of decode", "", "one run of --version", Target::None);

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use benches::{WIDE, Workload, durable, workloads};
-use snowflake_id_backends::{CoarseClock, Prefetcher};
+use snowflake_id_backends::{Builder, CoarseClock, Generator, Prefetcher, VolatileStore};
 
 use crate::report::{Table, Target, latency_table, verdict};
 use crate::samples::{Case, Samples, case, latencies, nanos_each, timed};
@@ -16,7 +16,8 @@ pub(crate) fn run(samples: &mut Samples) -> Result<()> {
     samples.interleave(workloads().into_iter().map(calibrated).collect())?;
     samples.interleave(vec![
         case("prefetched burst", prefetched_burst),
-        case("burst with no lead", plain_burst),
+        case("burst with the default lead", || burst(&durable("twitter", CoarseClock).generator)),
+        case("burst with no lead", || burst(&Builder::new(0, VolatileStore::new()).build()?)),
     ])?;
     samples.interleave(vec![case("build, first ID and close", || {
         timed(1, || Ok(durable("twitter", CoarseClock).generator.next_id().map(drop)?))
@@ -33,31 +34,58 @@ fn calibrated(workload: Workload) -> Case<'static> {
     case(&workload.name.clone(), move || Ok(nanos_each((workload.run)(count), count)))
 }
 
+/// Ours read the coarse clock, which is the default, unless their name says otherwise.
 fn report(samples: &Samples) {
-    let table = Table::start("Rust, for each ID", samples);
-    for (threads, handle_target) in [("", 2.5), (", 2 threads", 10.0)] {
-        let row = |ours: &str, peer: &str, target| {
-            let floor = format!("bare fetch_add{threads}");
-            table.row(&format!("{ours}{threads}"), &format!("{peer}{threads}"), &floor, target);
-        };
-        row("shared", "snowid", Target::Faster(3.0));
-        row("shared", "ferroid atomic, direct clock", Target::Faster(3.0));
-        row("shared", "uuid v7", Target::None);
-        row("shared, node in the low bits", "shared", Target::None);
-        row("shared, system clock", "ferroid atomic, direct clock", Target::None);
-        row("non-blocking", "shared", Target::None);
-        row("awaited", "shared", Target::CostsAtMost(1.5));
-        row("shared, cached clock", "ferroid atomic, cached clock", Target::Faster(1.0));
-        if threads.is_empty() {
-            row("shared, cached clock", "bare fetch_add", Target::CostsAtMost(1.15));
+    const EXACT: &str = "ferroid atomic, direct clock";
+    const CACHED: &str = "ferroid atomic, cached clock";
+    let on_one_and_two_threads = |title, rows: &[(&str, &str, [Target; 2])]| {
+        let table = Table::start(title, samples);
+        for (index, threads) in ["", ", 2 threads"].into_iter().enumerate() {
+            for (ours, peer, targets) in rows {
+                let [ours, peer, floor] =
+                    [ours, peer, "bare fetch_add"].map(|name| format!("{name}{threads}"));
+                table.row(&ours, &peer, &floor, targets[index]);
+            }
         }
-        row("handle, cached clock", "ferroid atomic, cached clock", Target::Faster(handle_target));
-        row("handle, cached clock", "ferroid basic, a node each", Target::None);
-        row("handle", "ferroid atomic, direct clock", Target::None);
-    }
+        table
+    };
+    let none = [Target::None; 2];
+    let table = on_one_and_two_threads(
+        "Rust, for each ID: our default, a coarse clock, beside peers on an exact clock",
+        &[
+            ("shared", "snowid", [Target::Faster(3.0); 2]),
+            ("shared", EXACT, [Target::Faster(3.0); 2]),
+            ("shared", "uuid v7", none),
+            ("handle", EXACT, none),
+        ],
+    );
     table.row("batch of 1024", "snowid batch of 1024", "", Target::Faster(8.0));
     table.row("batch of 16", "snowid batch of 16", "", Target::None);
+    on_one_and_two_threads(
+        "Rust, for each ID: both on an exact clock",
+        &[("shared, system clock", EXACT, none), ("shared, system clock", "snowid", none)],
+    );
+    on_one_and_two_threads(
+        "Rust, for each ID: both on a cached clock",
+        &[
+            ("shared, cached clock", CACHED, [Target::Faster(1.0); 2]),
+            ("shared, cached clock", "bare fetch_add", [Target::CostsAtMost(1.15), Target::None]),
+            ("handle, cached clock", CACHED, [Target::Faster(2.5), Target::Faster(10.0)]),
+            ("handle, cached clock", "ferroid basic, a node each", none),
+        ],
+    );
+    let table = on_one_and_two_threads(
+        "Rust, for each ID: our ways to mint beside each other, all on the coarse clock",
+        &[
+            ("awaited", "shared", [Target::CostsAtMost(1.5); 2]),
+            ("non-blocking", "shared", none),
+            ("shared, node in the low bits", "shared", none),
+        ],
+    );
+    table.row("prefetched burst", "burst with the default lead", "", Target::None);
     table.row("prefetched burst", "burst with no lead", "", Target::None);
+
+    let table = Table::start("Rust, other work", samples);
     table.row("to text", "ferroid to text", "", Target::Faster(1.0));
     table.row("from text", "ferroid from text", "", Target::Faster(1.0));
     for alone in ["decode", "scramble", "build, first ID and close"] {
@@ -74,9 +102,7 @@ fn prefetched_burst() -> Result<f64> {
     })
 }
 
-fn plain_burst() -> Result<f64> {
-    let store = snowflake_id_backends::VolatileStore::new();
-    let generator = snowflake_id_backends::Builder::new(0, store).build()?;
+fn burst(generator: &Generator) -> Result<f64> {
     timed(BURST, || {
         (0..BURST).try_for_each(|_| Ok(generator.next_id().map(black_box).map(drop)?))
     })
