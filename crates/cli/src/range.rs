@@ -8,7 +8,7 @@ use crate::source::Source;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// 2025-01-01T00:00:00Z, 2025-01-01 (midnight UTC) or Unix milliseconds
+    /// 2025-01-01T00:00:00Z, 2025-01-01 (midnight UTC), another usual spelling, or Unix milliseconds
     from: UnixTime,
     /// The same; its tick is included
     to: UnixTime,
