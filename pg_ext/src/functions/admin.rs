@@ -2,7 +2,7 @@ use serde_json::json;
 use server_state::Nodes;
 use snowflake_id_backends::Layout;
 
-use crate::mint::{self, NodeFrom, Session};
+use crate::mint::{self, NodeFrom, Place};
 use crate::postgres::call::{Call, sql_function, text_datum};
 use crate::postgres::jsonb;
 use crate::refusal::Result;
@@ -26,7 +26,7 @@ sql_function!(snowflake_this_server, |_| {
 });
 
 sql_function!(snowflake_advance, |call| {
-    Session::of(call.bytes(1), NodeFrom::Server)?.advance_past(call.bigint(0).try_into()?)?;
+    Place::of(call.bytes(1), NodeFrom::Server)?.advance_past(call.bigint(0).try_into()?)?;
     Ok(pgrx::pg_sys::Datum::null())
 });
 

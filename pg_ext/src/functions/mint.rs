@@ -5,7 +5,7 @@ use pgrx::pg_sys::Datum;
 use snowflake_id_backends::{Id, Layout};
 
 use crate::STATE_SCHEMA;
-use crate::mint::{NodeFrom, Session};
+use crate::mint::{NodeFrom, Place};
 use crate::postgres::backend::PerBackend;
 use crate::postgres::call::{Call, Word, id_array, sql_function};
 use crate::postgres::copy;
@@ -20,25 +20,25 @@ fn datum(id: Id) -> Datum {
     id.as_i64().into()
 }
 
-/// The session for the layout at `index`, whose ticket later calls from this place will have.
-fn session(call: &mut Call<Word>, index: usize, node_from: NodeFrom) -> Result<&'static Session> {
-    let session = Session::of(call.bytes(index), node_from)?;
-    call.keep_word(session.ticket(), index);
-    Ok(session)
+/// The place for the layout at `index`, whose ticket this call site keeps.
+fn place(call: &mut Call<Word>, index: usize, node_from: NodeFrom) -> Result<&'static Place> {
+    let place = Place::of(call.bytes(index), node_from)?;
+    call.keep_word(place.ticket(), index);
+    Ok(place)
 }
 
-fn next(session: &Session) -> Result<Datum> {
-    session.quick_id().map_or_else(|| session.next_id(), Ok).map(datum)
+fn next(place: &Place) -> Result<Datum> {
+    place.quick_id().map_or_else(|| place.next_id(), Ok).map(datum)
 }
 
 sql_function!(
     snowflake_next,
     (),
-    |_| Session::with_ticket(DEFAULT_TICKET.get())?.quick_id().map(datum),
+    |_| Place::with_ticket(DEFAULT_TICKET.get())?.quick_id().map(datum),
     |_| {
-        let session = Session::of(DEFAULT_LAYOUT.as_bytes(), NodeFrom::Server)?;
-        DEFAULT_TICKET.set(session.ticket());
-        session.next_id().map(datum)
+        let place = Place::of(DEFAULT_LAYOUT.as_bytes(), NodeFrom::Server)?;
+        DEFAULT_TICKET.set(place.ticket());
+        place.next_id().map(datum)
     }
 );
 
@@ -48,8 +48,8 @@ macro_rules! next_in_layout {
         sql_function!(
             $name,
             Word,
-            |call| Session::with_ticket(call.word())?.quick_id().map(datum),
-            |call| next(session(call, 0, NodeFrom::Server)?)
+            |call| Place::with_ticket(call.word())?.quick_id().map(datum),
+            |call| next(place(call, 0, NodeFrom::Server)?)
         );
     )*};
 }
@@ -58,10 +58,10 @@ next_in_layout!(snowflake_next_in_layout, snowflake_next_during_copy);
 sql_function!(
     snowflake_next_as_node,
     Word,
-    |call| Session::with_ticket(call.word())?.quick_id_as(call.bigint(1)).map(datum),
+    |call| Place::with_ticket(call.word())?.quick_id_as(call.bigint(1)).map(datum),
     |call| {
-        let (session, node) = (session(call, 0, NodeFrom::Caller)?, call.bigint(1));
-        session.quick_id_as(node).map_or_else(|| session.next_id_as(node), Ok).map(datum)
+        let (place, node) = (place(call, 0, NodeFrom::Caller)?, call.bigint(1));
+        place.quick_id_as(node).map_or_else(|| place.next_id_as(node), Ok).map(datum)
     }
 );
 
@@ -75,8 +75,8 @@ sql_function!(snowflake_next_batch, |call| {
             "Call snowflake_next_batch() several times for more.",
         )
     })?;
-    let session = Session::of(call.bytes(1), NodeFrom::Server)?;
-    id_array(count, |ids| session.fill(ids))
+    let place = Place::of(call.bytes(1), NodeFrom::Server)?;
+    id_array(count, |ids| place.fill(ids))
 });
 
 sql_function!(snowflake_next_support, |call| {

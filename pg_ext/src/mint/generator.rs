@@ -116,7 +116,7 @@ impl Generator {
             match self.renewal.next(&self.permit, waits)? {
                 Some(permit) if terms(&permit) == terms(&self.permit) => self.permit = permit,
                 None if !waits => return Ok(()),
-                // No run has this revision, so the session builds a new generator.
+                // No run has this revision, so the place builds a new generator.
                 _ => self.permit.revision = 0,
             }
         }

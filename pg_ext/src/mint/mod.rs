@@ -6,7 +6,7 @@
 //! | `database`, `data_directory` | what each database stores, and what the server does |
 //! | `cursors`, `server` | shared memory |
 //! | `renewal` | getting a permit to mint |
-//! | `generator`, `sessions` | a connection's minting in one layout, and its last few of those |
+//! | `generator`, `places` | a connection's minting in one layout, and its last few of those |
 //! | `health`, `reset` | `snowflake_status` and `snowflake_reset()` |
 
 mod cursors;
@@ -14,13 +14,13 @@ mod data_directory;
 mod database;
 mod generator;
 mod health;
+mod places;
 mod renewal;
 mod reset;
 mod server;
-mod sessions;
 
 pub(crate) use data_directory::identity;
 pub(crate) use generator::NodeFrom;
 pub(crate) use health::status;
+pub(crate) use places::Place;
 pub(crate) use reset::reset;
-pub(crate) use sessions::Session;

@@ -1,4 +1,4 @@
-//! A connection's generators, for the last few layouts that it has used.
+//! The few places in which a connection keeps its generators, one for each recent layout.
 
 use std::cell::{Cell, RefCell};
 use std::ffi::CStr;
@@ -16,9 +16,9 @@ use crate::postgres::clock::StatementClock;
 use crate::refusal::Result;
 
 /// Each place has one of the connection's pins.
-static SESSIONS: PerBackend<[Session; PINS]> = PerBackend([const { Session::vacant() }; PINS]);
+static PLACES: PerBackend<[Place; PINS]> = PerBackend([const { Place::vacant() }; PINS]);
 
-pub(crate) struct Session {
+pub(crate) struct Place {
     /// Names this use of the place, which is the ticket modulo `PINS`. Below `PINS` if vacant.
     ticket: Cell<usize>,
     generator: RefCell<Option<Generator>>,
@@ -31,38 +31,38 @@ struct Purpose {
     node_from: NodeFrom,
 }
 
-impl Session {
+impl Place {
     const fn vacant() -> Self {
         Self { ticket: Cell::new(0), generator: RefCell::new(None), purpose: RefCell::new(None) }
     }
 
-    /// The session for a stored `snowflake_layout`. A new one takes the place of the oldest.
+    /// The place for a stored `snowflake_layout`. If it has none, it gets the oldest.
     pub(crate) fn of(stored: &[u8], node_from: NodeFrom) -> Result<&'static Self> {
         static LAST_TICKET: PerBackend<Cell<usize>> = PerBackend(Cell::new(PINS - 1));
         let is_same =
             |purpose: &Purpose| purpose.stored == stored && purpose.node_from == node_from;
-        let is_wanted = |session: &&Self| session.purpose.borrow().as_ref().is_some_and(is_same);
-        if let Some(session) = SESSIONS.iter().find(is_wanted) {
-            return Ok(session);
+        let is_wanted = |place: &&Self| place.purpose.borrow().as_ref().is_some_and(is_same);
+        if let Some(place) = PLACES.iter().find(is_wanted) {
+            return Ok(place);
         }
         let purpose =
             Purpose { stored: stored.to_vec(), layout: layouts::stored(stored)?, node_from };
         LAST_TICKET.update(|ticket| ticket + 1);
-        let session = &SESSIONS[LAST_TICKET.get() % PINS];
-        session.generator.replace(None);
-        session.purpose.replace(Some(purpose));
-        session.ticket.set(LAST_TICKET.get());
-        Ok(session)
+        let place = &PLACES[LAST_TICKET.get() % PINS];
+        place.generator.replace(None);
+        place.purpose.replace(Some(purpose));
+        place.ticket.set(LAST_TICKET.get());
+        Ok(place)
     }
 
     pub(crate) fn ticket(&self) -> usize {
         self.ticket.get()
     }
 
-    /// The session that had this ticket, if it still has its place. Zero may give a vacant one.
+    /// The place that had this ticket, unless it has been given away. Zero may give a vacant one.
     #[inline(always)]
     pub(crate) fn with_ticket(ticket: usize) -> Option<&'static Self> {
-        Some(&SESSIONS[ticket % PINS]).filter(|session| session.ticket.get() == ticket)
+        Some(&PLACES[ticket % PINS]).filter(|place| place.ticket.get() == ticket)
     }
 
     /// The hot path. It cannot panic or raise an error.
@@ -71,7 +71,7 @@ impl Session {
         self.quickly(Generator::quick_id)
     }
 
-    /// The hot path of [`Session::next_id_as`].
+    /// The hot path of [`Place::next_id_as`].
     #[inline(always)]
     pub(crate) fn quick_id_as(&self, node: i64) -> Option<Id> {
         self.quickly(|generator| {
@@ -96,7 +96,7 @@ impl Session {
         self.with_generator(c"snowflake_next()", UnixTime::MIN, claim).map(Block::first)
     }
 
-    /// For a session whose node comes from the caller.
+    /// For a generator whose node comes from the caller.
     pub(crate) fn next_id_as(&self, node: i64) -> Result<Id> {
         let (bits, node) = (node_alone(&self.purpose().0, node)?, node.cast_unsigned());
         let mut floor = UnixTime::MIN;
@@ -135,7 +135,7 @@ impl Session {
 
     fn purpose(&self) -> (Layout, NodeFrom) {
         let purpose = self.purpose.borrow();
-        let purpose = purpose.as_ref().expect("only the hot path meets a vacant session");
+        let purpose = purpose.as_ref().expect("only the hot path meets a vacant place");
         (purpose.layout, purpose.node_from)
     }
 
