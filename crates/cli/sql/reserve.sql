@@ -108,8 +108,9 @@ BEGIN
         tick := snowflake_id_state.tick_at(g, clock_timestamp());
         IF tick NOT BETWEEN 0 AND g.end_position >> g.sequence_bits THEN
             PERFORM snowflake_id_state.refuse_minting(g);
-        ELSIF base <> seen_base THEN
-            -- Callers have queued here. Unless the queue gets time to empty, each new tick refills it.
+        ELSIF base <> seen_base OR tick - (drawn >> g.sequence_bits) BETWEEN 1 AND 9000 / g.tick_micros THEN
+            -- Callers have queued here, or come often. Starting 9 ms ahead spares them this work in each tick,
+            -- and gives a queue time to empty.
             tick := least(tick + 9000 / g.tick_micros, g.end_position >> g.sequence_bits);
         END IF;
         is_behind := tick > drawn >> g.sequence_bits;
