@@ -60,6 +60,17 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
             -- Without "id", only a whole name counts, and a plural is a quantity.
             ELSE ending.skipped = 0 AND (key_stems.skipped = 0 OR name ~ '_') AND (is_array OR name !~ '[^su]s$') END
         UNION ALL
+        -- release.status, for the table release_status.
+        SELECT label, schema, relname, relnamespace, 5, format('is named like a reference to %s', key)
+        FROM loose, snowflake_id_state.stems((table_name || '_' || name)::name) AS ending JOIN key_stems USING (stem, skipped)
+        WHERE skipped = 0 AND length(name) > 2 AND name !~ '[^su]s$'
+        UNION ALL
+        -- orders_history.id and deleted_orders.id.
+        SELECT label, schema, relname, relnamespace, 25, format('may hold copies of %s, as the name of its table says', key)
+        FROM loose, unnest(ARRAY[substring(table_name FROM '^(.+)_[^_]+$'), substring(table_name FROM '^[^_]+_(.+)$')]) AS original,
+        snowflake_id_state.stems(original::name) AS ending JOIN key_stems USING (stem, skipped)
+        WHERE skipped = 0 AND lower(name) = 'id'
+        UNION ALL
         SELECT label, schema, relname, relnamespace, 10, format('is named like a reference to %s', key)
         FROM (SELECT *, 'user'::text AS stem FROM loose WHERE coalesce(referent, name) ~* '(_by|owner|author|creator|editor)$') AS people
         JOIN key_stems USING (stem)
@@ -79,7 +90,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
         WHERE NOT attisdropped AND attname <> name AND (
             regexp_replace(lower(attname), '_?(type|kind|class|model|table)(_?(id|name))?$', '#') = lower(coalesce(referent, name)) || '#'
                 AND referent IS NOT NULL
-            OR name ~* '^(object|record|row|res|entity)_?(id|pk)$' AND attname ~* '(content_?type(_?id)?|table(_?name)?|model)$')
+            OR name ~* '^(object|record|row|res|entity)_?(id|pk)$' AND attname ~* '(content_?type(_?id)?|table(_?name)?|model)$'
+            OR name ~* '^id$' AND attname ~* '^(object|record|entity)_?type$')
         UNION ALL
         SELECT label, schema, NULL, schema, 40, 'is named like a reference, and the keys of its schema are converted'
         FROM loose WHERE schema = whole_schema AND name ~ '(_ids?|[a-z]I[dD]s?)$'
@@ -228,9 +240,9 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     UNION ALL
     -- Dynamic SQL hides the flow, but not the name.
     SELECT label, format('has the %s, which is named like a reference', min(slot))
-    FROM slots, snowflake_id_state.stems(snowflake_id_state.referent(target)) AS ending
+    FROM slots LEFT JOIN snowflake_id_state.stems(snowflake_id_state.referent(target)) AS ending ON true
     WHERE label NOT IN (SELECT suspect FROM findings) AND (
-        schema = whole_schema AND target ~ '_ids?$' OR stem IN (SELECT stem FROM snowflake_id_state.key_stems(keys) WHERE skipped = 0))
+        schema = whole_schema AND target ~ '(^|_)ids?$' OR stem IN (SELECT stem FROM snowflake_id_state.key_stems(keys) WHERE skipped = 0))
     GROUP BY label
 $$;
 

@@ -52,6 +52,37 @@ fn columns_that_look_like_references_are_listed_and_others_are_not() -> Result<(
 }
 
 #[test]
+fn a_tables_name_can_show_what_its_column_holds() -> Result<()> {
+    let schema = "
+        CREATE TABLE invoice_status (id serial PRIMARY KEY);
+        CREATE TABLE invoice (id serial PRIMARY KEY, status int, priority int, y int);
+        CREATE TABLE invoice_history (id int, revision int);
+        CREATE TABLE deleted_invoices (id int);
+        CREATE TABLE tombstones (entity_type text, id int);
+        CREATE TABLE invoice_counter (id serial, n int PRIMARY KEY);
+        CREATE TABLE currency (id int PRIMARY KEY, status int)";
+    shop(schema, |shop| {
+        assert_eq!(
+            suspects(shop, "snowflake_convert_schema('public'")?,
+            ["deleted_invoices.id", "invoice.status", "invoice_history.id", "tombstones.id"]
+        );
+        Ok(())
+    })
+}
+
+#[test]
+fn a_parameter_called_ids_is_a_suspect_although_dynamic_sql_hides_its_use() -> Result<()> {
+    let schema = format!(
+        "{ORDERS} CREATE FUNCTION purge(kind text, ids int[]) RETURNS void LANGUAGE plpgsql
+         AS $$ BEGIN EXECUTE format('DELETE FROM %I WHERE id = ANY ($1)', kind) USING ids; END $$"
+    );
+    shop(&schema, |shop| {
+        assert_eq!(suspects(shop, "snowflake_convert_schema('public'")?, ["purge"]);
+        Ok(())
+    })
+}
+
+#[test]
 fn a_suspect_column_stops_it_until_it_is_widened_or_ignored() -> Result<()> {
     let schema = format!(
         r#"{ORDERS}
