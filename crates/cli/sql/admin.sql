@@ -68,14 +68,14 @@ SELECT coalesce(
            WHEN g.node_bits > 0 AND snowflake_id_state.is_retired(node) THEN format('node %s is retired', node)
            ELSE entry ->> 'problem'
        END AS problem,
-       entry ->> 'node_source' AS node_source,
+       CASE WHEN gives_node THEN 'given' ELSE entry ->> 'node_source' END AS node_source,
        (SELECT format('the extension minted here as the named node %s, and no --node is set', last.node)
         FROM (SELECT * FROM snowflake_id_state.history WHERE event IN ('named', 'chosen', 'kept') ORDER BY step DESC LIMIT 1) AS last
         WHERE event = 'named' AND entry ->> 'node_option' = '') AS warning
 FROM used,
 jsonb_extract_path(snowflake_id_state.catalog(), 'layouts', used.definition) AS entry,
 snowflake_id_state.read_generator(used.definition) AS g,
-coalesce(CASE WHEN g.node_fits THEN snowflake_id_state.choose_node(g) END) AS node,
+coalesce(CASE WHEN g.node_fits AND gives_node IS NOT TRUE THEN snowflake_id_state.choose_node(g) END) AS node,
 greatest(
     snowflake_id_state.time_of(g, least(snowflake_id_state.last_position(g), g.end_position)),
     snowflake_id_state.after('epoch', snowflake_id_state.stored('snowflake_id_state.mark')) - g.tick

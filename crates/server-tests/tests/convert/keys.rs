@@ -199,6 +199,21 @@ fn names_are_quoted_and_the_search_path_is_not_used() -> Result<()> {
 }
 
 #[test]
+fn a_shards_key_carries_on_in_its_shard() -> Result<()> {
+    let schema = "CREATE TABLE photos (id bigint PRIMARY KEY);
+         INSERT INTO photos VALUES (snowflake_compose(now(), 5, 1023, 'instagram'))";
+    shop(schema, |shop| {
+        shop.convert("'photos', 'id', 'instagram', node => 5")?;
+        shop.owner.run("INSERT INTO photos DEFAULT VALUES")?;
+        let shards = "SELECT snowflake_node(id, 'instagram') FROM photos";
+        assert_eq!(shop.owner.column::<i64>(shards)?, [5, 5]);
+        let status = "SELECT node IS NULL AND node_source = 'given' FROM snowflake_status WHERE layout = 'instagram'";
+        assert!(shop.owner.value::<bool>(status)?);
+        Ok(())
+    })
+}
+
+#[test]
 fn a_pgedge_key_carries_on_in_its_own_layout() -> Result<()> {
     shop(
         "CREATE SCHEMA snowflake;
