@@ -154,7 +154,10 @@ pub(super) const MUTANTS: &[Mutant] = &[
         file: RUN,
         good: "|demand| demand.until) + 2 * self.slack;",
         bad: "|demand| demand.until);",
-        test: SIMULATED_SERVERS,
+        test: OnServers(
+            "server",
+            "disks::a_flush_that_outlasts_a_grant_still_yields_ids_and_can_be_cancelled",
+        ),
     },
     Mutant {
         fault: "a lease that a copy of its holder can renew too",

@@ -19,6 +19,8 @@ fn after_a_crash_with_the_clock_behind_ids_exceed_even_uncommitted_ones() -> Res
         highest = client.value("INSERT INTO t DEFAULT VALUES RETURNING id")?;
         client.run(ending)?;
         cluster.crash()?;
+        // A power cut could take it, since it is not flushed for one database.
+        std::fs::remove_file(cluster.data().join("snowflake_id.state"))?;
         cluster.set_clock(clock)?;
         cluster.start()?;
         client = cluster.connect()?;

@@ -168,7 +168,7 @@ fn two_hundred_databases_mint_at_once_without_preloading() -> Result<()> {
 
 #[test]
 fn a_hundred_thousand_throw_away_layouts_cost_nobody_else_anything() -> Result<()> {
-    let (cluster, mut admin) = server("")?;
+    let (cluster, mut admin) = server("snowflake_id.max_lead = 1h")?;
     admin.run("CREATE ROLE app LOGIN")?;
     let (mut app, mut other) = (cluster.connect_with("user=app")?, database(&cluster, "other")?);
     let memory = |app: &mut postgres::Client| -> Result<u64> {
@@ -179,8 +179,7 @@ fn a_hundred_thousand_throw_away_layouts_cost_nobody_else_anything() -> Result<(
             "SELECT count(snowflake_next(format('{layout}', n))) FROM generate_series(1, {count}) AS n"
         ))
     };
-    let idle = "SELECT snowflake_next_batch(100000, 'js53')";
-    let before = *app.value::<Vec<i64>>(idle)?.last().unwrap();
+    let before: i64 = app.value("SELECT (snowflake_next_batch(5000000, 'js53'))[5000000]")?;
     next(&mut other)?;
     // More than twice as many as there are cursors, so the first is recycled while it is ahead.
     mint_in(&mut app, "timestamp:50,sequence:12;epoch=2020-01-01;tick=%sus", 5000)?;
