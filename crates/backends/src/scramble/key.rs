@@ -1,8 +1,8 @@
 //! An AES key that FF1 borrows.
 //!
 //! `fpe` owns its cipher and clones it in each of ten rounds, and copying those round keys took a
-//! third of the time. So its cipher is an empty stand-in for the key that this thread has lent. An
-//! `Arc` would do too, but threads that share a scrambler would fight over its count.
+//! quarter of the time. So its cipher is an empty stand-in for the key that this thread has lent.
+//! An `Arc` would do too, but threads that share a scrambler would fight over its count.
 
 use aes::cipher::consts::{U0, U16};
 use aes::cipher::{
