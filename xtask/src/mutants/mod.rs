@@ -3,8 +3,9 @@
 mod list;
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Result, ensure};
@@ -21,15 +22,7 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
-    let copy = target_dir().join("mutants");
-    for file in output(Command::new("git").arg("ls-files").current_dir(workspace()))?.lines() {
-        let (contents, path) = (fs::read(workspace().join(file))?, copy.join(file));
-        // Rewriting an unchanged file would have it compiled again.
-        if fs::read(&path).ok().as_ref() != Some(&contents) {
-            fs::create_dir_all(path.parent().unwrap_or(&copy))?;
-            fs::write(path, contents)?;
-        }
-    }
+    let copy = copy_workspace()?;
     let mutants = MUTANTS.iter().filter(|mutant| mutant.fault.contains(&arguments.only));
     let tests: HashSet<_> = mutants.clone().map(|mutant| mutant.test).collect();
     ensure!(!tests.is_empty(), "no description holds {:?}", arguments.only);
@@ -51,6 +44,26 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     }
     ensure!(missed.is_empty(), "no test failed with: {}", missed.join("; "));
     Ok(())
+}
+
+fn copy_workspace() -> Result<PathBuf> {
+    let copy = target_dir().join("mutants");
+    let git =
+        |arguments: &[&OsStr]| output(Command::new("git").args(arguments).current_dir(workspace()));
+    for file in git(&["ls-files".as_ref()])?.lines() {
+        let (contents, path) = (fs::read(workspace().join(file))?, copy.join(file));
+        // Rewriting an unchanged file would have it compiled again.
+        if fs::read(&path).ok().as_ref() != Some(&contents) {
+            fs::create_dir_all(path.parent().unwrap_or(&copy))?;
+            fs::write(path, contents)?;
+        }
+    }
+    let [tree, list, others, ignored] =
+        ["--work-tree", "ls-files", "--others", "--exclude-standard"].map(OsStr::new);
+    for left_over in git(&[tree, copy.as_ref(), list, others, ignored])?.lines() {
+        fs::remove_file(copy.join(left_over))?;
+    }
+    Ok(copy)
 }
 
 fn name(test: Test) -> &'static str {
