@@ -195,7 +195,10 @@ impl Drop for Relation {
 unsafe fn sequence_row(page: pg_sys::Page) -> *mut SequenceRow {
     // SAFETY: such a page holds one row, which has no nulls.
     unsafe {
-        let header = pg_sys::PageGetItem(page, pg_sys::PageGetItemId(page, 1));
+        // pgrx lacks `PageGetItem` for some versions.
+        let item = (&raw const (*page.cast::<pg_sys::PageHeaderData>()).pd_linp)
+            .cast::<pg_sys::ItemIdData>();
+        let header = page.add((*item).lp_off() as usize);
         header.add((*header.cast::<pg_sys::HeapTupleHeaderData>()).t_hoff.into()).cast()
     }
 }
