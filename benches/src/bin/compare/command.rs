@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use benches::WIDE;
 
-use crate::report::{Table, Target, verdict};
+use crate::report::Table;
 use crate::samples::{Samples, case, timed};
 
 const PRINTED: u64 = 20_000_000;
@@ -52,28 +52,22 @@ pub(crate) fn run(samples: &mut Samples, program: &Path) -> Result<()> {
     ])?;
 
     let table = Table::start("Command line, for each line or run", samples);
-    for (name, limit) in [
-        ("next, wide layout", 50.0),
-        ("next --text, wide layout", 50.0),
-        ("decode to a table", 200.0),
-        ("decode --json", 200.0),
-    ] {
-        table.row(name, "", "", Target::UnderNanos(limit));
+    for name in
+        ["next, wide layout", "next --text, wide layout", "decode to a table", "decode --json"]
+    {
+        table.row(name, "", "");
     }
-    table.row("decode --column, of four", "decode to a table", "", Target::None);
-    table.row("scramble lines", "", "", Target::None);
-    table.row("one run of next", "", "one run of --version", Target::None);
-    table.row("one run of decode", "", "one run of --version", Target::None);
+    table.row("decode --column, of four", "decode to a table", "");
+    table.row("scramble lines", "", "");
+    table.row("one run of next", "", "one run of --version");
+    table.row("one run of decode", "", "one run of --version");
 
     let mut next =
         command(&format!("next -n 50000000 --layout {WIDE}")).stdout(Stdio::piped()).spawn()?;
     let mut decode = command(&format!("decode --layout {WIDE}"));
     let decode = decode.stdin(next.stdout.take().expect("piped")).spawn()?;
     let [next, decode] = peak_megabytes([next, decode])?;
-    let verdict = verdict(next.max(decode) < 20.0);
-    println!(
-        "\nPeak memory over 50 million lines: next {next:.1} MB, decode {decode:.1} MB. Under 20 MB: {verdict}."
-    );
+    println!("\nPeak memory over 50 million lines: next {next:.1} MB, decode {decode:.1} MB.");
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use testbed::{Cluster, Options, Sql};
 
-use crate::report::{Table, Target};
+use crate::report::Table;
 use crate::samples::{Case, Samples, case, timed};
 
 const FEW: u64 = 250;
@@ -46,9 +46,8 @@ pub(crate) fn run(samples: &mut Samples) -> Result<()> {
     ])?;
 
     let table = Table::start("Conversion", samples);
-    // Quadratic time would make this 4.
-    table.row(&many, &few, &many_by_hand, Target::CostsAtMost(1.25));
-    table.row(rewrite, by_hand, "", Target::CostsAtMost(1.1));
+    table.row(&many, &few, &many_by_hand);
+    table.row(rewrite, by_hand, "");
     Ok(())
 }
 

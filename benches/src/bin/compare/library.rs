@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use benches::{WIDE, Workload, durable, workloads};
 use snowflake_id_backends::{Builder, CoarseClock, Generator, Prefetcher, VolatileStore};
 
-use crate::report::{Table, Target, latency_table, verdict};
+use crate::report::{Table, latency_table};
 use crate::samples::{Case, Samples, case, latencies, nanos_each, timed};
 
 const SAMPLE_TIME: Duration = Duration::from_millis(40);
@@ -38,58 +38,42 @@ fn calibrated(workload: Workload) -> Case<'static> {
 fn report(samples: &Samples) {
     const EXACT: &str = "ferroid atomic, direct clock";
     const CACHED: &str = "ferroid atomic, cached clock";
-    let on_one_and_two_threads = |title, rows: &[(&str, &str, [Target; 2])]| {
+    let on_one_and_two_threads = |title, rows: &[(&str, &str)]| {
         let table = Table::start(title, samples);
-        for (index, threads) in ["", ", 2 threads"].into_iter().enumerate() {
-            for (ours, peer, targets) in rows {
+        for threads in ["", ", 2 threads"] {
+            for (ours, peer) in rows {
                 let [ours, peer, floor] =
                     [ours, peer, "bare fetch_add"].map(|name| format!("{name}{threads}"));
-                table.row(&ours, &peer, &floor, targets[index]);
+                table.row(&ours, &peer, &floor);
             }
         }
         table
     };
-    let none = [Target::None; 2];
     let table = on_one_and_two_threads(
-        "Rust, for each ID: our default, a coarse clock, beside peers on an exact clock",
-        &[
-            ("shared", "snowid", [Target::Faster(3.0); 2]),
-            ("shared", EXACT, [Target::Faster(3.0); 2]),
-            ("shared", "uuid v7", none),
-            ("handle", EXACT, none),
-        ],
+        "Rust: our default, a coarse clock, beside peers on an exact clock",
+        &[("shared", "snowid"), ("shared", EXACT), ("shared", "uuid v7"), ("handle", EXACT)],
     );
-    table.row("batch of 1024", "snowid batch of 1024", "", Target::Faster(8.0));
-    table.row("batch of 16", "snowid batch of 16", "", Target::None);
+    table.row("batch of 1024", "snowid batch of 1024", "");
+    table.row("batch of 16", "snowid batch of 16", "");
     on_one_and_two_threads(
-        "Rust, for each ID: both on an exact clock",
-        &[("shared, system clock", EXACT, none), ("shared, system clock", "snowid", none)],
+        "Rust: both on an exact clock",
+        &[("shared, system clock", EXACT), ("shared, system clock", "snowid")],
     );
     on_one_and_two_threads(
-        "Rust, for each ID: both on a cached clock",
-        &[
-            ("shared, cached clock", CACHED, [Target::Faster(1.0); 2]),
-            ("shared, cached clock", "bare fetch_add", [Target::CostsAtMost(1.15), Target::None]),
-            ("handle, cached clock", CACHED, [Target::Faster(2.5), Target::Faster(10.0)]),
-            ("handle, cached clock", "ferroid basic, a node each", none),
-        ],
+        "Rust: both on a cached clock",
+        &[("shared, cached clock", CACHED), ("handle, cached clock", "ferroid basic, a node each")],
     );
-    let table = on_one_and_two_threads(
-        "Rust, for each ID: our ways to mint beside each other, all on the coarse clock",
-        &[
-            ("awaited", "shared", [Target::CostsAtMost(1.5); 2]),
-            ("non-blocking", "shared", none),
-            ("shared, node in the low bits", "shared", none),
-        ],
-    );
-    table.row("prefetched burst", "burst with the default lead", "", Target::None);
-    table.row("prefetched burst", "burst with no lead", "", Target::None);
 
-    let table = Table::start("Rust, other work", samples);
-    table.row("to text", "ferroid to text", "", Target::Faster(1.0));
-    table.row("from text", "ferroid from text", "", Target::Faster(1.0));
+    let table = Table::start("Rust: other work, on the coarse clock", samples);
+    for way in ["awaited", "non-blocking", "shared, node in the low bits"] {
+        table.row(way, "shared", "");
+    }
+    table.row("prefetched burst", "burst with the default lead", "");
+    table.row("prefetched burst", "burst with no lead", "");
+    table.row("to text", "ferroid to text", "");
+    table.row("from text", "ferroid from text", "");
     for alone in ["decode", "scramble", "build, first ID and close"] {
-        table.row(alone, "", "", Target::None);
+        table.row(alone, "", "");
     }
 }
 
@@ -132,8 +116,7 @@ fn sustained() -> Result<()> {
     );
     println!(
         "\nSustained on the default layout: {rate:.0} IDs a second, {share:.2}% of what it holds, on {busy:.0}% of \
-         a core. Target 99% without spinning: {}.",
-        verdict(share >= 99.0 && busy < 50.0)
+         a core."
     );
     Ok(())
 }

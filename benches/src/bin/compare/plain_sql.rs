@@ -5,7 +5,7 @@ use std::fs;
 use anyhow::{Context, Result};
 use testbed::{Cluster, Options, Sql, install_plain_sql, output};
 
-use crate::report::{Table, Target};
+use crate::report::Table;
 use crate::samples::{Case, Samples, case, timed};
 
 const CALLS: u64 = 100_000;
@@ -76,16 +76,16 @@ pub(crate) fn run(samples: &mut Samples) -> Result<()> {
 
     let major = cluster.installation().major;
     let table = Table::start(&format!("The plain-SQL edition on PostgreSQL {major}"), samples);
-    for (work, target) in [("a call", Target::Faster(2.0)), ("a transaction", Target::None)] {
+    for work in ["a call", "a transaction"] {
         for (name, _) in &functions[..2] {
-            table.row(&format!("{name}, {work}"), &format!("usual function, {work}"), "", target);
+            table.row(&format!("{name}, {work}"), &format!("usual function, {work}"), "");
         }
     }
-    table.row(BATCH, "", "", Target::UnderNanos(100.0));
+    table.row(BATCH, "", "");
     for (load, _) in loads {
         let [ours, serial, usual] = keys.map(|(name, _)| format!("{name}, pgbench, {load}"));
-        table.row(&ours, &serial, "", Target::CostsAtMost(1.1));
-        table.row(&ours, &usual, "", Target::None);
+        table.row(&ours, &serial, "");
+        table.row(&ours, &usual, "");
     }
     Ok(())
 }

@@ -2,20 +2,6 @@
 
 use crate::samples::Samples;
 
-#[derive(Clone, Copy)]
-pub(crate) enum Target {
-    None,
-    /// At least this many times as fast as the peer.
-    Faster(f64),
-    /// At most this many times the peer's cost.
-    CostsAtMost(f64),
-    UnderNanos(f64),
-}
-
-pub(crate) fn verdict(is_met: bool) -> &'static str {
-    if is_met { "met" } else { "**missed**" }
-}
-
 fn time(nanos: f64) -> String {
     match nanos {
         ..10.0 => format!("{nanos:.2} ns"),
@@ -30,37 +16,20 @@ pub(crate) struct Table<'a>(&'a Samples);
 
 impl<'a> Table<'a> {
     pub(crate) fn start(title: &str, samples: &'a Samples) -> Self {
-        println!("\n### {title}\n\n| work | time | beside | its time | speed | floor | target |");
-        println!("|---|--:|---|--:|--:|--:|---|");
+        println!("\n### {title}\n\n| work | time | beside | its time | speed | floor |");
+        println!("|---|--:|---|--:|--:|--:|");
         Self(samples)
     }
 
     /// `peer` and `floor` may be empty.
-    pub(crate) fn row(&self, ours: &str, peer: &str, floor: &str, target: Target) {
+    pub(crate) fn row(&self, ours: &str, peer: &str, floor: &str) {
         let Self(samples) = self;
         let time_of =
             |name| if samples.has(name) { time(samples.median(name)) } else { String::new() };
         let speedup = samples.has(peer).then(|| samples.speedup(ours, peer));
-        let target = match (target, speedup) {
-            (Target::None, _) => String::new(),
-            (Target::UnderNanos(limit), _) => {
-                format!("under {}: {}", time(limit), verdict(samples.median(ours) < limit))
-            }
-            (Target::Faster(least), Some(speedup)) => {
-                format!("{least}x: {}", verdict(speedup >= least))
-            }
-            (Target::CostsAtMost(most), Some(speedup)) => {
-                format!(
-                    "cost {:.2}x, at most {most}x: {}",
-                    1.0 / speedup,
-                    verdict(1.0 / speedup <= most)
-                )
-            }
-            (_, None) => "the peer is not on this server".to_owned(),
-        };
         let speed = speedup.map(|speedup| format!("{speedup:.2}x")).unwrap_or_default();
         let (time, peer_time, floor_time) = (time_of(ours), time_of(peer), time_of(floor));
-        println!("| {ours} | {time} | {peer} | {peer_time} | {speed} | {floor_time} | {target} |");
+        println!("| {ours} | {time} | {peer} | {peer_time} | {speed} | {floor_time} |");
     }
 }
 

@@ -8,7 +8,7 @@ use benches::WIDE;
 use testbed::{Cluster, Sql};
 
 use super::{CALLS, EMPTY, NEXT, NEXTVAL, ROWS, call_case, calls, query_case, type_of};
-use crate::report::{Table, Target, latency_table};
+use crate::report::{Table, latency_table};
 use crate::samples::{Case, Samples, case, latencies, timed};
 
 pub(crate) const TRANSACTION: &str = "one call a transaction";
@@ -112,14 +112,14 @@ pub(super) fn other_ways(cluster: &Cluster, samples: &mut Samples) -> Result<()>
     first_calls(cluster, samples)?;
 
     let table = Table::start("Other ways to mint, for each ID", samples);
-    LAYOUTS.iter().for_each(|layout| table.row(layout, NEXT, EMPTY, Target::None));
-    table.row(pairs[0], pairs[1], pairs[2], Target::None);
-    table.row("snowflake_next_batch(100000)", "", "", Target::None);
-    table.row("snowflake_next_batch(10)", "", "", Target::None);
+    LAYOUTS.iter().for_each(|layout| table.row(layout, NEXT, EMPTY));
+    table.row(pairs[0], pairs[1], pairs[2]);
+    table.row("snowflake_next_batch(100000)", "", "");
+    table.row("snowflake_next_batch(10)", "", "");
     for when in ["busy", "idle"] {
         let [ours, nextval, load] = ["first call", "first nextval", "LOAD alone"]
             .map(|work| format!("{work}, {when} server"));
-        table.row(&ours, &nextval, &load, Target::None);
+        table.row(&ours, &nextval, &load);
     }
     Ok(())
 }

@@ -5,7 +5,7 @@ use postgres::types::Type;
 use testbed::Cluster;
 
 use super::{CALLS, ROWS, call_case, calls};
-use crate::report::{Table, Target};
+use crate::report::Table;
 use crate::samples::{Samples, case, timed};
 
 const FLOOR: &str = "empty(id)";
@@ -33,9 +33,6 @@ pub(super) fn run(cluster: &Cluster, samples: &mut Samples) -> Result<()> {
     }));
     samples.interleave(cases)?;
     let table = Table::start("Reading and building IDs in SQL, for each call", samples);
-    FUNCTIONS
-        .iter()
-        .chain(&[BOUND])
-        .for_each(|function| table.row(function, "", FLOOR, Target::None));
+    FUNCTIONS.iter().chain(&[BOUND]).for_each(|function| table.row(function, "", FLOOR));
     Ok(())
 }
