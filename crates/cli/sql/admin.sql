@@ -65,7 +65,8 @@ SELECT coalesce(
            WHEN clock_timestamp() NOT BETWEEN g.epoch AND (entry ->> 'expires_at')::timestamptz
                OR snowflake_id_state.last_position(g) >= nullif(g.end_position, 0) THEN 'the time is outside the layout''s life'
            WHEN gives_node AND g.end_position > 0 THEN NULL
-           WHEN g.node_bits > 0 AND snowflake_id_state.is_retired(node) THEN format('node %s is retired', node)
+           WHEN snowflake_id_state.is_retired(node) AND (g.node_bits > 0 OR snowflake_id_state.only_node_is_retired())
+               THEN format('node %s is retired', node)
            ELSE entry ->> 'problem'
        END AS problem,
        CASE WHEN gives_node THEN 'given' ELSE entry ->> 'node_source' END AS node_source,

@@ -41,6 +41,13 @@ RETURN snowflake_id_state.micros(clock_timestamp() - 'epoch') < greatest(
     snowflake_id_state.stored('snowflake_id_state.retired_until')
         * (snowflake_id_state.stored('snowflake_id_state.retired_nodes') >> (candidate % 63)::integer & 1));
 
+-- A layout with no node field has only node 0. Format 1 alone could retire that.
+CREATE OR REPLACE FUNCTION snowflake_id_state.only_node_is_retired() RETURNS boolean
+LANGUAGE sql
+RETURN snowflake_id_state.is_retired(0) AND (
+    snowflake_id_state.stored('snowflake_id_state.retired_nodes') & 1 = 1
+    OR EXISTS (SELECT FROM snowflake_id_state.history WHERE (event, node) = ('retired_format_1', 0)));
+
 CREATE OR REPLACE FUNCTION snowflake_id_state.unless_retired(node bigint) RETURNS bigint
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN

@@ -101,6 +101,9 @@ BEGIN
         PERFORM snowflake_id_state.settle();
         seen_base := NULL;
     END IF;
+    IF g.node_bits = 0 THEN
+        PERFORM snowflake_id_state.unless_retired(0) WHERE snowflake_id_state.only_node_is_retired();
+    END IF;
     BEGIN
         LOCK snowflake_id_state.turn IN SHARE UPDATE EXCLUSIVE MODE;
         base := snowflake_id_state.stored(g.base);

@@ -135,6 +135,18 @@ fn a_dump_of_the_first_release_restores_onto_plain_sql() -> Result<()> {
 }
 
 #[test]
+fn a_layout_with_no_node_is_refused_while_the_first_release_has_node_0_retired() -> Result<()> {
+    let (cluster, mut client) = plain_server(&[])?;
+    fs::write(cluster.folder().join("dump.sql"), include_str!("../server/format_1/retired.sql"))?;
+    cluster.command("psql").args(["-XUinstaller", "-fdump.sql", "postgres"]).output()?;
+    for call in ["SELECT snowflake_next('mastodon')", "SELECT snowflake_next_batch(2, 'mastodon')"]
+    {
+        assert_refused(&mut client, call, REFUSED, "node 0 is retired");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_database_moves_to_the_extension_in_place_or_not_at_all() -> Result<()> {
     let (cluster, mut client) = plain_server(&[])?;
     install_plain_sql(&mut client, &["--config", &events_config(&cluster)?])?;
