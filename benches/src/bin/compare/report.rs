@@ -38,9 +38,11 @@ pub(crate) fn side_by_side(title: &str, samples: &Samples, works: &[&str], gener
     println!("\n### {title}\n\n| work | {} |", generators.join(" | "));
     println!("|---|{}", "--:|".repeat(generators.len()));
     for work in works {
-        let mut medians = generators.iter().map(|name| samples.median(&format!("{work}, {name}")));
-        let ours = medians.next().expect("ours comes first");
-        let others = medians.map(|other| format!(" {} ({:.2}x) |", time(other), other / ours));
+        let names = generators.iter().map(|name| format!("{work}, {name}"));
+        let mut medians = names.map(|name| samples.has(&name).then(|| samples.median(&name)));
+        let ours = medians.next().flatten().expect("ours comes first");
+        let cell = |other| format!(" {} ({:.2}x) |", time(other), other / ours);
+        let others = medians.map(|other| other.map_or(" |".to_owned(), cell));
         println!("| {work} | {} |{}", time(ours), others.collect::<String>());
     }
 }

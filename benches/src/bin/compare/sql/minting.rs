@@ -14,6 +14,7 @@ use crate::samples::{Case, Samples, case, latencies, timed};
 pub(crate) const TRANSACTION: &str = "one call a transaction";
 const TICK: &str = "one call a tick";
 pub(crate) const BURST: &str = "a call in a burst";
+pub(super) const FLOOR: &str = "an empty function";
 const TRANSACTIONS: u64 = 20_000;
 const TICKS: usize = 300;
 const GRANT_LAPSE: Duration = Duration::from_millis(1100);
@@ -25,25 +26,35 @@ pub(super) fn compare(
     generators: &[&str],
 ) -> Result<Vec<&'static str>> {
     type Make = fn(&Cluster, &str, &str) -> Result<Case<'static>>;
-    let burst: Make = |cluster, name, expression| call_case(cluster, name, expression, ROWS);
-    // How often to repeat the rounds, and an expression whose time is that of the loop alone.
-    let works: [(_, Make, _, _); 3] = [
-        (TRANSACTION, transactions, 10, Some("0")),
-        (TICK, ticks, 1, Some("0")),
-        (BURST, burst, 1, None),
+    // Each has a floor, and two have a loop whose time is taken off. The planner would run
+    // `pg_backend_pid()` only once in a burst, and `empty()` is slow to look up.
+    let works: [(_, Make, _, _, _); 3] = [
+        (TRANSACTION, transactions, 10, "pg_backend_pid()", Some("0")),
+        (TICK, ticks, 1, "pg_backend_pid()", Some("0")),
+        (BURST, burst, 1, EMPTY, None),
     ];
-    for (work, make, repeats, floor) in works {
-        let name = |expression: &str| format!("{work}, {expression}");
+    for (work, make, repeats, floor, no_call) in works {
+        let named = generators.iter().map(|name| (*name, *name)).chain([(FLOOR, floor)]);
+        let name = |column: &str| format!("{work}, {column}");
         for _ in 0..repeats {
-            let expressions = generators.iter().chain(&floor);
-            let cases = expressions.map(|expression| make(cluster, &name(expression), expression));
+            let all = named.clone().chain(no_call.map(|expression| ("loop", expression)));
+            let cases = all.map(|(column, expression)| make(cluster, &name(column), expression));
             samples.interleave(cases.collect::<Result<_>>()?)?;
         }
-        if let Some(floor) = floor {
-            generators.iter().for_each(|other| samples.subtract(&name(other), &name(floor)));
+        if no_call.is_some() {
+            named.for_each(|(column, _)| samples.subtract(&name(column), &name("loop")));
         }
     }
     Ok(works.map(|(work, ..)| work).to_vec())
+}
+
+/// It waits first, so that the lead of the last burst has passed.
+fn burst(cluster: &Cluster, name: &str, expression: &str) -> Result<Case<'static>> {
+    let (_, mut sample) = call_case(cluster, name, expression, ROWS)?;
+    Ok(case(name, move || {
+        thread::sleep(Duration::from_millis(250));
+        sample()
+    }))
 }
 
 fn transactions(cluster: &Cluster, name: &str, expression: &str) -> Result<Case<'static>> {
@@ -93,9 +104,7 @@ pub(super) fn round_trips(cluster: &Cluster, generators: &[&str]) -> Result<()> 
 pub(super) fn other_ways(cluster: &Cluster, samples: &mut Samples) -> Result<()> {
     const LAYOUTS: [&str; 2] = ["snowflake_next('custom')", "snowflake_next('twitter', 5)"];
     let cases = [NEXT, EMPTY].into_iter().chain(LAYOUTS);
-    samples.interleave(
-        cases.map(|name| call_case(cluster, name, name, ROWS)).collect::<Result<_>>()?,
-    )?;
+    samples.interleave(cases.map(|name| burst(cluster, name, name)).collect::<Result<_>>()?)?;
 
     let mut cases = Vec::new();
     for (size, times) in [(100_000, 10), (10, 10_000)] {

@@ -57,7 +57,8 @@ pub(crate) fn run(samples: &mut Samples, peers: &Peers) -> Result<()> {
 
     let mut works = minting::compare(&cluster, samples, &generators)?;
     works.extend(inserts::compare(&cluster, samples, &generators)?);
-    side_by_side(&format!("Generators on PostgreSQL {major}"), samples, &works, &generators);
+    let columns = [&generators[..], &[minting::FLOOR]].concat();
+    side_by_side(&format!("Generators on PostgreSQL {major}"), samples, &works, &columns);
     minting::round_trips(&cluster, &generators)?;
     minting::other_ways(&cluster, samples)?;
     reading::run(&cluster, samples)
