@@ -36,7 +36,9 @@ sql_function!(
     (),
     |_| Place::with_ticket(DEFAULT_TICKET.get())?.quick_id().map(datum),
     |_| {
-        let place = Place::of(DEFAULT_LAYOUT.as_bytes(), NodeFrom::Server)?;
+        let known = Place::with_ticket(DEFAULT_TICKET.get()).filter(|place| !place.is_vacant());
+        let place =
+            known.map_or_else(|| Place::of(DEFAULT_LAYOUT.as_bytes(), NodeFrom::Server), Ok)?;
         DEFAULT_TICKET.set(place.ticket());
         place.next_id().map(datum)
     }

@@ -36,6 +36,7 @@ pub(super) struct Generator {
 
 impl Generator {
     /// `None` if the run changed meanwhile. Its cursor is pinned at `place`.
+    #[cold]
     pub(super) fn new(
         (layout, node_from): (Layout, NodeFrom),
         place: usize,
@@ -87,7 +88,9 @@ impl Generator {
                 Err(Error::StoreTimeout { .. }) => self.renew(true)?,
                 Err(error) => return Err(self.explain(error)),
                 Ok(block) => {
-                    self.warn_if_behind();
+                    if self.cursor.clock_is_behind() {
+                        self.warn_if_behind();
+                    }
                     if self.permit.grant.end
                         < StatementClock.recent() + RENEWAL_MARGIN + self.permit.slack
                         || self.minter.renewal_is_due(self.cursor)
@@ -103,6 +106,7 @@ impl Generator {
 
     /// Lengthens the permit, if the run has not changed. Unless `waits`, it leaves that to another
     /// connection that is at it already.
+    #[cold]
     fn renew(&mut self, waits: bool) -> Result<()> {
         let Renewal { server, ask, .. } = &mut self.renewal;
         if !server.with_run(|run| run.lengthen(ask.database, &mut self.permit)) {
@@ -141,6 +145,7 @@ impl Generator {
         self.minter.layout()
     }
 
+    #[cold]
     fn explain(&self, error: Error) -> Refusal {
         let (layout, now) = (self.layout(), StatementClock.now());
         match error {
@@ -152,6 +157,7 @@ impl Generator {
     }
 
     /// Warns at most once a minute for the whole server.
+    #[cold]
     fn warn_if_behind(&self) {
         let gap = self.cursor.status(self.layout(), || StatementClock.now()).clock_gap;
         if gap < self.layout().tick() {

@@ -55,6 +55,10 @@ impl Place {
         Ok(place)
     }
 
+    pub(crate) fn is_vacant(&self) -> bool {
+        self.ticket() < PINS
+    }
+
     pub(crate) fn ticket(&self) -> usize {
         self.ticket.get()
     }

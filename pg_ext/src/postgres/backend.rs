@@ -32,13 +32,21 @@ pub(crate) fn is_read_only() -> bool {
     unsafe { pg_sys::XactReadOnly }
 }
 
-/// Raises the errors that `nextval` raises where it cannot write.
+/// Raises the error that `nextval` raises where it cannot write.
+#[inline]
 pub(crate) fn require_writable(function: &CStr) {
     // SAFETY: both only read the name.
     unsafe {
-        pg_sys::PreventCommandIfReadOnly(function.as_ptr());
-        pg_sys::PreventCommandIfParallelMode(function.as_ptr());
+        if is_read_only() || IsInParallelMode() {
+            pg_sys::PreventCommandIfReadOnly(function.as_ptr());
+            pg_sys::PreventCommandIfParallelMode(function.as_ptr());
+        }
     }
+}
+
+unsafe extern "C-unwind" {
+    // Declared again to bypass pgrx's `sigsetjmp` wrapper: it only reads a variable.
+    safe fn IsInParallelMode() -> bool;
 }
 
 /// `None` on a standby.

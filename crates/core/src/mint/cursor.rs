@@ -52,6 +52,12 @@ impl Cursor {
         }
     }
 
+    /// Whether the clock was behind when it was last judged.
+    #[inline]
+    pub fn clock_is_behind(&self) -> bool {
+        self.pace().is_behind()
+    }
+
     pub(super) fn position(&self) -> u64 {
         self.0.position.load(Relaxed)
     }

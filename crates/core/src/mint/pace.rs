@@ -49,6 +49,11 @@ impl Pace {
         self.lifted_to.fetch_max(time.as_micros(), Release);
     }
 
+    #[inline]
+    pub(super) fn is_behind(&self) -> bool {
+        self.behind.load(Relaxed)
+    }
+
     pub(super) fn rollbacks(&self) -> u64 {
         self.rollbacks.load(Relaxed)
     }
