@@ -2,6 +2,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::thread;
 
 use anyhow::{Context, Result, ensure};
 use testbed::{Cluster, Installation, Options, output};
@@ -28,7 +29,12 @@ pub(crate) fn run(arguments: &WithOptions) -> Result<()> {
         // pg_upgrade is tested from the version before in the list, or from the same one.
         let older = &staged[index.saturating_sub(1)];
         say(format!("Testing on PostgreSQL {}", server.installation.major));
+        let mut blank = Cluster::of(server.installation.clone(), &Options::default())?;
+        blank.stop()?;
         let mut command = cargo(EVERYTHING);
+        command.env(Cluster::BLANK_VARIABLE, blank.data());
+        // Many tests spend their time waiting for a clock or a server.
+        command.env("RUST_TEST_THREADS", (2 * thread::available_parallelism()?.get()).to_string());
         if index > 0 && arguments.options.is_empty() {
             command.args(WITH_SERVERS.split(' '));
         }

@@ -56,6 +56,7 @@ pub fn assert_holds(client: &mut Client, query: &str) {
 
 /// The Rust examples of the manual.
 #[cfg(doctest)]
+#[allow(rustdoc::invalid_codeblock_attributes, reason = "some fences name a server")]
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/library.md")]
 #[doc = include_str!("../../../docs/configuration.md")]

@@ -1,3 +1,4 @@
+use std::env;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -31,21 +32,33 @@ pub struct Cluster {
 }
 
 impl Cluster {
+    /// Holds the data of a stopped, empty server. Copying that is quicker than `initdb`.
+    pub const BLANK_VARIABLE: &str = "SNOWFLAKE_ID_BLANK_DATA";
+
     /// Creates and starts a server of the installation that `cargo xtask` prepared.
     pub fn new(options: &Options) -> Result<Self> {
-        Self::of(Installation::from_variable(Installation::VARIABLE)?, options)
+        let installation = Installation::from_variable(Installation::VARIABLE)?;
+        let Some(blank) = env::var_os(Self::BLANK_VARIABLE) else {
+            return Self::of(installation, options);
+        };
+        let cluster = Self::empty(installation, options.fake_clock)?;
+        output(Command::new("cp").arg("-a").arg(blank).arg(cluster.data()))?;
+        cluster.started_with(&options.settings)
     }
 
     /// Creates and starts a server of `installation`.
     pub fn of(installation: Installation, options: &Options) -> Result<Self> {
-        let mut cluster = Self::empty(installation, options.fake_clock)?;
+        let cluster = Self::empty(installation, options.fake_clock)?;
         let flags = ["--no-sync", "--data-checksums", "--no-locale", "-EUTF8", "-Atrust"];
         let mut initdb = cluster.command("initdb");
         output(initdb.args(flags).arg("-Upostgres").arg(cluster.data()))?;
         cluster.configure("listen_addresses = ''\njit = off\ntimezone = 'UTC'")?;
-        cluster.configure(&options.settings)?;
-        cluster.start()?;
-        Ok(cluster)
+        cluster.started_with(&options.settings)
+    }
+
+    fn started_with(mut self, settings: &str) -> Result<Self> {
+        self.configure(settings)?;
+        self.start().map(|()| self)
     }
 
     fn empty(installation: Installation, fake_clock: bool) -> Result<Self> {
