@@ -135,7 +135,8 @@ BEGIN
 
     SELECT string_agg(DISTINCT pg_describe_object(classid, objid, objsubid), '; ') INTO held_by
     FROM pg_depend, pg_identify_object(refclassid, refobjid, 0) AS used, pg_identify_object(classid, objid, 0) AS holder
-    WHERE deptype = 'n' AND used.schema = 'snowflake_id_old'
+    -- PostgreSQL 14 would drop a generated column along with its function.
+    WHERE deptype IN ('n', 'a') AND used.schema = 'snowflake_id_old'
       AND holder.schema IS DISTINCT FROM 'snowflake_id_old' AND holder.identity NOT LIKE '% on snowflake\_id\_old.%';
     IF held_by IS NOT NULL THEN
         RAISE EXCEPTION 'cannot move what still uses the plain-SQL edition: %', held_by

@@ -38,14 +38,15 @@ impl Setup {
         let cluster = Cluster::new(&Options { settings, fake_clock: clock.is_some() })?;
         let mut postgres = cluster.connect()?;
         postgres.run("CREATE ROLE owner LOGIN; CREATE ROLE clerk ROLE owner")?;
+        if cluster.installation().major < 15 {
+            cluster.connect_with("dbname=template1")?.run("ALTER SCHEMA public OWNER TO owner")?;
+        }
         on_both(|edition| {
             clock.map_or(Ok(()), |time| cluster.set_clock(time))?;
             postgres.run("DROP DATABASE IF EXISTS shop (FORCE)")?;
             postgres.run("CREATE DATABASE shop OWNER owner")?;
             let mut superuser = cluster.connect_with("dbname=shop")?;
             let mut owner = cluster.connect_with("user=owner dbname=shop")?;
-            // Before PostgreSQL 15, the schema public is the superuser's.
-            superuser.run("ALTER SCHEMA public OWNER TO owner")?;
             owner.run(&format!("CREATE SCHEMA IF NOT EXISTS \"{home}\""))?;
             let installer = if edition == Edition::Extension { &mut superuser } else { &mut owner };
             edition.install_in(installer, home)?;
