@@ -4,6 +4,7 @@ mod chart;
 mod command;
 mod convert;
 mod library;
+mod pgbench;
 mod plain_sql;
 mod report;
 mod samples;

@@ -1,10 +1,9 @@
 //! The plain-SQL edition, beside the PL/pgSQL function that people copy and beside `bigserial`.
 
-use std::fs;
+use anyhow::Result;
+use testbed::{Cluster, Options, Sql, install_plain_sql};
 
-use anyhow::{Context, Result};
-use testbed::{Cluster, Options, Sql, install_plain_sql, output};
-
+use crate::pgbench;
 use crate::report::Table;
 use crate::samples::{Case, Samples, case, timed};
 
@@ -94,10 +93,5 @@ pub(crate) fn run(samples: &mut Samples) -> Result<()> {
 fn insert_rows(cluster: &Cluster, column: &str, (clients, commit): (u32, &str)) -> Result<f64> {
     let table = format!("DROP TABLE IF EXISTS t; CREATE TABLE t (id {column} PRIMARY KEY, n int)");
     cluster.connect()?.run(&table)?;
-    fs::write(cluster.folder().join("row.sql"), "INSERT INTO t (n) VALUES (1)")?;
-    let mut pgbench = cluster.command("pgbench");
-    pgbench.env("PGOPTIONS", format!("-c synchronous_commit={commit}")).arg(format!("-c{clients}"));
-    let printed = output(pgbench.args(["-n", "-T1", "-Mprepared", "-frow.sql"]))?;
-    let rate = printed.lines().find_map(|line| line.strip_prefix("tps = ")?.split(' ').next());
-    Ok(1e9 / rate.context("pgbench printed no rate")?.parse::<f64>()?)
+    pgbench::insert_rows(cluster, clients, commit)
 }

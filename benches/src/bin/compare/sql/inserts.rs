@@ -1,13 +1,13 @@
 //! Filling a table whose primary key comes from its default.
 
-use std::fs;
 use std::io::Write;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use postgres::Client;
-use testbed::{Cluster, Sql, output};
+use testbed::{Cluster, Sql};
 
 use super::type_of;
+use crate::pgbench;
 use crate::samples::{Samples, case, timed};
 
 const ROWS: u64 = 300_000;
@@ -21,7 +21,7 @@ pub(super) fn compare(
     generators: &[&str],
 ) -> Result<Vec<&'static str>> {
     let loads: [(&str, Load); 3] =
-        [("one-row INSERT", pgbench), ("INSERT ... SELECT", insert_select), ("COPY", copy)];
+        [("one-row INSERT", one_row), ("INSERT ... SELECT", insert_select), ("COPY", copy)];
     for (work, load) in loads {
         let cases = generators.iter().map(|default| {
             case(&format!("{work}, {default}"), move || {
@@ -52,11 +52,6 @@ fn copy(_: &Cluster, client: &mut Client) -> Result<f64> {
 }
 
 /// Commits are asynchronous here, or the disk would hide the difference. The mark is still flushed.
-fn pgbench(cluster: &Cluster, _: &mut Client) -> Result<f64> {
-    fs::write(cluster.folder().join("insert.sql"), "INSERT INTO t (n) VALUES (1);")?;
-    let mut pgbench = cluster.command("pgbench");
-    pgbench.env("PGOPTIONS", "-c synchronous_commit=off");
-    let report = output(pgbench.args(["-n", "-T1", "-Mprepared", "-finsert.sql"]))?;
-    let rate = report.split("tps = ").nth(1).and_then(|rest| rest.split(' ').next());
-    Ok(1e9 / rate.context("pgbench printed no rate")?.parse::<f64>()?)
+fn one_row(cluster: &Cluster, _: &mut Client) -> Result<f64> {
+    pgbench::insert_rows(cluster, 1, "off")
 }

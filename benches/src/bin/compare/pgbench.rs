@@ -1,0 +1,16 @@
+//! Single-row inserts from pgbench.
+
+use std::fs;
+
+use anyhow::{Context, Result};
+use testbed::{Cluster, output};
+
+/// Nanoseconds for each transaction into the table `t`. `commit` is `synchronous_commit`.
+pub(crate) fn insert_rows(cluster: &Cluster, clients: u32, commit: &str) -> Result<f64> {
+    fs::write(cluster.folder().join("row.sql"), "INSERT INTO t (n) VALUES (1)")?;
+    let mut pgbench = cluster.command("pgbench");
+    pgbench.env("PGOPTIONS", format!("-c synchronous_commit={commit}")).arg(format!("-c{clients}"));
+    let printed = output(pgbench.args(["-n", "-T1", "-Mprepared", "-frow.sql"]))?;
+    let rate = printed.lines().find_map(|line| line.strip_prefix("tps = ")?.split(' ').next());
+    Ok(1e9 / rate.context("pgbench printed no rate")?.parse::<f64>()?)
+}
