@@ -122,11 +122,19 @@ fn version(major: u32) -> Result<Installation> {
             "Missing: PostgreSQL {major}. Installing it from conda-forge into {}",
             prefix.display()
         ));
-        let mut create = Command::new("micromamba");
-        create.args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"]);
-        run(create.arg(&prefix).arg(format!("postgresql={major}")).stdout(io::stderr()))?;
+        from_conda_forge(&prefix, [format!("postgresql={major}")])?;
     }
     installed().with_context(|| format!("PostgreSQL {major} was installed, but does not run"))
+}
+
+/// Installs `packages` into a new environment at `prefix`.
+pub(crate) fn from_conda_forge(
+    prefix: &Path,
+    packages: impl IntoIterator<Item = String>,
+) -> Result<()> {
+    let mut create = Command::new("micromamba");
+    create.args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"]);
+    run(create.arg(prefix).args(packages).stdout(io::stderr()))
 }
 
 /// Root's servers run as `nobody`, who cannot read root's home.

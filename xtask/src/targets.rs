@@ -1,7 +1,7 @@
 //! Compiles the library for the systems on which its tests are not run.
 
 use std::process::Command;
-use std::{env, io, iter};
+use std::{env, iter};
 
 use anyhow::{Context, Result, ensure};
 use testbed::output;
@@ -20,10 +20,8 @@ pub(crate) fn run() -> Result<()> {
     let targets = DESKTOPS.into_iter().chain([WASM]);
     if !targets.clone().all(|target| prefix.join("lib/rustlib").join(target).exists()) {
         say(format!("Installing Rust {RUST} from conda-forge into {}", prefix.display()));
-        let mut create = Command::new("micromamba");
-        create.args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"]);
-        create.arg(&prefix).arg(format!("rust={RUST}")).stdout(io::stderr());
-        shell::run(create.args(targets.map(|target| format!("rust-std-{target}"))))
+        let libraries = targets.map(|target| format!("rust-std-{target}"));
+        servers::from_conda_forge(&prefix, iter::once(format!("rust={RUST}")).chain(libraries))
             .context("this needs micromamba (https://mamba.readthedocs.io)")?;
     }
     let path = env::var_os("PATH").unwrap_or_default();
